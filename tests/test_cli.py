@@ -140,7 +140,7 @@ def test_sequences(run):
     )
     assert (
         run("predict d.json days.csv storm --smooth")
-        == model.smooth("days.csv", "storm").write_csv()
+        == model.smooth("days.csv", "storm").with_row_index("day").write_csv()
     )
     assert run("sample d.json 2 --length 3").count("\n") == 7
 
@@ -158,6 +158,7 @@ def test_query(run):
         assert f"{expected:.4f}" in run(f"query model.json storm {evidence}")
     rows = json.loads(run("query model.json storm late=yes alert=no --json"))
     assert rows[1] == {"states": {"storm": "yes"}, "probability": expected}
+    assert run("query model.json storm late=yes alert=NA") == run("query model.json storm late=yes")
 
 
 def test_score_predict_impute_and_sample(run):
@@ -171,6 +172,45 @@ def test_score_predict_impute_and_sample(run):
     assert (
         run("sample model.json 9 --gaps 0.5 --seed 4") == model.sample(9, 4, gaps=0.5).write_csv()
     )
+
+
+def test_predictions_carry_a_first_column_of_ids(run, tmp_path):
+    (tmp_path / "ids.csv").write_text("who,jam\n007,no\n\n=b,yes\n")
+    (tmp_path / "teams.csv").write_text("team,jam\na,no\na,yes\n")
+    run("fit 'jam -> late' mornings.csv -o m.json")
+    run("predict m.json ids.csv late -o p.parquet")
+    assert pl.read_parquet("p.parquet")["who"].to_list() == ["007", "=b"]
+    assert run("predict m.json teams.csv late").startswith("no,yes")
+
+
+def test_drawn_copies_say_when_the_numbers_are_taken_as_certain(run, capsys, monkeypatch):
+    pl.read_csv("mornings.csv").head(50).write_csv("other.csv")
+    monkeypatch.setattr(sys, "argv", shlex.split("bnfit impute model.json other.csv --draws 2"))
+    with pytest.raises(SystemExit):
+        main()
+    printed = capsys.readouterr()
+    assert printed.out.count("\n") == 101
+    assert "take the fitted numbers as certain" in printed.err
+
+
+def test_compare(run):
+    edges = "kind -> storm, alert, jam"
+    rows = json.loads(run(f"compare '{edges}' mornings.csv --latent kind=1-2 --folds 2 --json"))
+    networks = {f"kind={k}": bnfit.Network(edges, {"kind": bnfit.Latent(k)}) for k in (1, 2)}
+    assert rows == bnfit.compare(networks, "mornings.csv", folds=2).to_dicts()
+    line = "compare 'jam -> late' 'jam; late' mornings.csv --prior laplace --prior bdeu:5"
+    lines = run(f"{line} --missing em --missing drop").splitlines()
+    assert ["jam -> late" in each for each in lines if "jam" in each] == [True] * 4 + [False] * 4
+
+
+def test_an_experts_numbers_are_not_dropped_unnoticed(run, tmp_path):
+    run("convert model.json expert.bif")
+    before = (tmp_path / "expert.bif").read_bytes()
+    assert "add --expert expert.bif" in run("fit expert.bif mornings.csv")
+    assert "without using them" in run("fit expert.bif mornings.csv -o ./expert.bif", 2)
+    assert (tmp_path / "expert.bif").read_bytes() == before
+    line = "fit expert.bif mornings.csv --expert expert.bif --strength 5 -o expert.bif"
+    assert "not used" not in run(line)
 
 
 def test_weighted_scores(run):

@@ -51,6 +51,16 @@ def test_the_fast_sums_equal_the_slow_ones_far_into_the_tails(seed):
     assert_allclose(density.cdf(x), expected, rtol=0, atol=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_crowded_places_are_interpolated_without_loss(seed):
+    rng = np.random.default_rng(seed)
+    shift, bandwidth = [0, 1e9][seed % 2], 10 ** rng.uniform(-1, 0)
+    values = shift + np.concatenate([rng.normal(0, 1, 30), rng.normal(12, 0.1, 30)])
+    weights, x = np.exp(rng.normal(0, 3 * (seed % 3), 60)), shift + rng.uniform(-8, 20, 30_000)
+    found = kde(values, bandwidth, weights=weights).logpdf(x)
+    assert_allclose(found, slow_logpdf(values - shift, weights, bandwidth, x - shift), 1e-12, 1e-6)
+
+
 def test_a_grid_is_near_the_exact_density():
     density = kde(np.random.default_rng(0).lognormal(size=100_000), 0.1)
     for places, heights in density.grid(), density.grid(50, 0.5, 2):

@@ -81,6 +81,16 @@ def test_draws_are_seeded_and_accept_the_records_in_any_order():
     assert not bnfit.posterior(model, GAPPY[::-1]).is_exact("B")
 
 
+def test_imputed_copies_vary_as_the_beta_binomial_does():
+    model, blank = bnfit.fit(COIN, THREE_OF_TEN, prior="laplace"), {"x": [None] * 100}
+    copies = bnfit.posterior(model, draws=500).impute(blank, 500)
+    heads, expected = [list(each["x"]).count("h") for each in copies], stats.betabinom(100, 4, 8)
+    assert np.mean(heads) == approx(expected.mean(), abs=2)
+    assert np.std(heads) == approx(expected.std(), rel=0.1)  # thrice that under the fitted table
+    with pytest.raises(bnfit.BnfitError, match="as many draws"):
+        bnfit.posterior(model, draws=100).impute(blank, 101)
+
+
 def test_expected_counts_never_pass_for_observed_ones():
     model = bnfit.fit(A_TO_B, GAPPY)
     for ask, message in [

@@ -14,7 +14,7 @@ from python_calamine import CalamineWorkbook
 from xlsxwriter import Workbook
 
 import bnfit
-from bnfit.records import delimited, files
+from bnfit.records import delimited, files, json_lines
 from bnfit.records.writing import write_records
 from tests.conftest import ROOT
 from tests.helpers import assert_same_tables
@@ -299,6 +299,8 @@ def test_impute_changes_no_observed_cell(run, saved, ending):  # noqa: F811
         "show model.json jam --draws 50 --data {}",
         "query model.json jam --draws 50 --data {}",
         "check model.json {}",
+        "compare commute.toml {} --folds 2",
+        "impute model.json {} --draws 2",
         "score model.json {}",
         "predict model.json {} jam",
         "impute model.json {}",
@@ -356,3 +358,58 @@ def test_records_that_spell_a_key_in_two_ways_are_refused(tmp_path):
     for data in path, [{"a": "x"}, {"A": "y"}]:
         with pytest.raises(bnfit.BnfitError, match="key 'a', and others 'A'"):
             bnfit.fit("a", data)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_regular_json_lines_are_read_as_any_others(saved, monkeypatch, seed):
+    """One odd line comes after those from which the types are taken."""
+    rng = random.Random(seed)
+    kinds = ['"a"', '"true"'], ["1", "2"], ["0.5", "2"], ["true", "false"], ["null"]
+    odd = '"1"', "1.5", "true", str(2**53 + 1), str(2**70), "NaN", '1, "x": 2', '1, "z": 2', "[1]"
+    usual = [*kinds[seed % 5], "null"]
+    cells = [*rng.choices(usual, k=6), rng.choice([*odd, '"a\\": b"', "1e400", *usual])]
+    text = "".join(f'{{"y": "k", "x": {cell}}}\n' for cell in cells)
+    monkeypatch.setattr(json_lines, "_GLANCE", 4)
+
+    def read():
+        try:
+            source = saved("x.jsonl", text).open(["x"])
+        except bnfit.BnfitError as error:
+            return str(error)
+        return source.names, repr([each.to_list() for each in source.read([], [0, 1])[2]])
+
+    fast = read()
+    monkeypatch.setattr(json_lines, "_regular", lambda _: None)
+    assert fast == read()
+
+
+def as_sheet(saved, ending, rows):
+    rows = [["id", "kind", "size"], *([at, "ab"[at % 2], at + 0.5] for at in range(1, 7)), *rows]
+    if ending == "xlsx":
+        return saved("x.xlsx", workbook({"s": rows}))
+    lines = (",".join(map(str, [*row, "", "", ""][:3])) for row in rows)
+    return saved("x.csv", "\n".join(lines) + "\n")
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+@pytest.mark.parametrize(
+    "foot", [[["Source: the clinic"]], [[], ["Exported by the front desk"], ["* an estimate only"]]]
+)
+def test_notes_under_the_records_are_skipped(saved, ending, foot):
+    model = bnfit.fit("kind -> size", as_sheet(saved, ending, foot))
+    assert (model.trace.records, model["kind"].counts.tolist()) == (6, [3, 3])
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+@pytest.mark.parametrize(
+    "foot",
+    [
+        [["Total", "", 24], [], ["Source: the clinic"]],
+        [[], ["Mean", "", 4], ["SD", "", 1.87]],
+        [["", "Total", 24], ["", "n", 6]],
+        [["", "", 24], []],
+    ],
+)
+def test_sums_under_the_records_are_refused(saved, ending, foot):
+    with pytest.raises(bnfit.BnfitError, match="sums"):
+        bnfit.fit("kind -> size", as_sheet(saved, ending, foot))

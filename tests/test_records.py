@@ -10,6 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import bnfit
+from tests.files import load_text
 from tests.helpers import A_TO_B, FULL, assert_same_tables, records
 
 KINDS = {
@@ -265,3 +266,27 @@ def test_python_values_are_filled_in_kind():
     frame = pd.DataFrame({"flag": [True, None], "n": [2, "?"], "m": [1.0, 1]}, dtype=object)
     assert model.impute(frame).map(repr).to_numpy().tolist()[1] == ["False", "1", "1"]
     assert column(list(np.array(["2020-01-01", "NaT"], "datetime64[D]"))).states == ("2020-01-01",)
+
+
+def test_pandas_columns_of_rarer_kinds():
+    big = 2**60 + 1
+    frame = pd.DataFrame(
+        {
+            "code": pd.array([big, big + 1, big, None], "Int64"),
+            "day": np.array(["2020-01-01", "2020-01-01", "2020-01-02", "NaT"], "M8[s]"),
+            "flag": pd.arrays.SparseArray([0, 0, 1, np.nan], fill_value=0),
+        }
+    )
+    model = bnfit.fit("code; day; flag", frame)
+    assert model["code"].states == (str(big), str(big + 1))
+    assert [model[node].counts.tolist() for node in model] == [[2, 1]] * 3
+    filled = model.impute(frame)
+    assert filled.iloc[3].tolist() == filled.iloc[0].tolist() == frame.iloc[0].tolist()
+
+
+def test_display_names_stand_for_nodes_and_states(tmp_path):
+    text = """node c1 { label = "Chest pain"; states = ("s0" "s1"); HR_State_1 = "Severe"; }
+        potential (c1) { data = (0.5 0.5); }"""
+    expert, sheet = load_text(tmp_path, "x.net", text), {"chest pain": ["s0", "severe", "s1"]}
+    assert bnfit.fit(expert, sheet)["c1"].counts.tolist() == [1, 2]
+    assert expert.query("Chest pain") == expert.query("c1")

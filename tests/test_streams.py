@@ -99,6 +99,13 @@ def test_errors_name_the_batch_and_the_way_out(commute):
         bnfit.fit(commute, frame.iter_slices(200))
 
 
+def test_a_lazy_frame_computes_only_the_columns_sought():
+    lazy = pl.LazyFrame({"x": [*"aab"]}).with_columns(bad=pl.col("x").cast(pl.Int64))
+    assert bnfit.fit("x", lazy)["x"].counts.tolist() == [2, 1]
+    with pytest.raises(BnfitError, match="conversion from"):
+        bnfit.fit("x -> bad", lazy)
+
+
 def test_sequences_may_be_split_between_batches():
     tables = {"x[0]": [0.5, 0.5], "x": [[0.9, 0.1], [0.3, 0.7]]}
     frame = bnfit.Model.from_tables("x[t-1] -> x", tables).sample(500, length=9, gaps=0.2)
@@ -214,6 +221,22 @@ def test_a_cluster_agrees_on_states_and_keeps_sequences_whole(client, tmp_path):
     assert_same_tables(spread, bnfit.fit("x", frame, missing="mode"))
     with pytest.raises(BnfitError, match="In partition .*'2'"):
         bnfit.fit(Network(nodes={"x": [0, 1]}), partitioned(frame))
+
+
+def test_a_cluster_takes_a_frame_that_was_shuffled(client, commute):
+    frame = commute.sample(500, gaps=0.2).with_row_index("id")
+    shuffled = partitioned(frame).shuffle("id")
+    assert_same_tables(bnfit.fit(COMMUTE, shuffled), bnfit.fit(COMMUTE, frame), 1e-6)
+
+
+def test_a_cluster_reads_steps_and_ids_as_one_process_does(client):
+    frame = pl.DataFrame({"sequence": ["a", "a "] * 4, "time": range(8), "x": [*"nyynyyyn"]})
+    spread = bnfit.fit("x[t-1] -> x", partitioned(frame, 2), time="time")
+    assert_same_tables(spread, bnfit.fit("x[t-1] -> x", frame, time="time"), 1e-9)
+    years = frame.with_columns(pl.col("time") * 10)
+    for data in years, partitioned(years, 2):
+        with pytest.raises(BnfitError, match="step"):
+            bnfit.fit("x[t-1] -> x", data, time="time")
 
 
 def test_a_worker_killed_halfway_changes_nothing(client, commute, monkeypatch):

@@ -133,6 +133,39 @@ def test_a_new_state_is_an_error_until_it_is_allowed(prior, family):
     assert bnfit.update(first, frame[30:], unknown="missing").network == first.network
 
 
+@pytest.mark.parametrize(
+    "family",
+    [
+        Categorical(tie_rows=[{"a": "no"}]),
+        Categorical(tie_rows="exchangeable"),
+        Categorical(tie_rows="channel"),
+        Categorical(tie_rows="symmetric"),
+        bnfit.NoisyOr(),
+    ],
+    ids=str,
+)
+def test_compact_tables_gain_states(family):
+    rng, is_noisy = np.random.default_rng(0), isinstance(family, bnfit.NoisyOr)
+    early, late = ["no", "some"], ["no", "some", "much"]  # the new state sorts first
+    frame = pl.DataFrame({at: [*rng.choice(early, 40), *rng.choice(late, 60)] for at in "aby"})
+    frame = frame.with_columns(pl.col("y").replace("much", "some" if is_noisy else "much"))
+    has_one_parent = not is_noisy and family.tie_rows in ("channel", "symmetric")
+    network = Network("a -> y" if has_one_parent else "a, b -> y", {"y": family})
+    first, later, whole = (
+        bnfit.fit(network, part, prior="laplace") for part in (frame[:40], frame[40:], frame)
+    )
+    for found in bnfit.update(first, frame[40:], unknown="add"), bnfit.merge([first, later]):
+        assert_alike(found, whole, frame, 1e-4 if is_noisy else 1e-8)  # EM stops at its `tol`
+
+
+def test_a_new_level_of_a_noisy_node_has_no_rank():
+    first = bnfit.fit(
+        Network("a -> y", {"y": bnfit.NoisyMax(["0", "1"])}), {"a": [0, 1], "y": [0, 1]}
+    )
+    with pytest.raises(BnfitError, match="where a new one ranks"):
+        bnfit.update(first, {"a": [1], "y": [2]}, unknown="add")
+
+
 def test_sites_are_matched_by_name():
     network, frame = case("gaussian", 200)
     other = Network("b, a -> x; x, b -> y; a -> b", {"a": ["1", "0"], "b": ["1", "0"]})

@@ -117,6 +117,33 @@ def test_what_one_format_says_passes_through_another(tmp_path, ending):
         assert replace(loaded.network.notes[node], position=note.position) == note
 
 
+def test_a_hugin_file_goes_back_with_the_fields_that_it_came_with(tmp_path):
+    own = 'HR_Group = "1 2";', "subtype = boolean;", "fading = 0.9;", 'HR_Font = "Arial; 12";'
+    text = f"""net {{ node_size = (80 40); {own[3]} }}
+        node a {{ states = ("false" "true"); {own[0]} {own[1]} }}
+        node b {{ states = ("n" "y"); }}
+        potential (a) {{ data = (0.3 0.7); experience = 10; {own[2]} }}
+        potential (b) {{ data = (0.5 0.5); experience = 7; model_data = ("n"); }}"""
+    expert = load_text(tmp_path, "expert.net", text)
+    rows = {"a": ["true"] * 5, "b": ["y"] * 5}
+    model = bnfit.fit(expert, rows, prior=bnfit.Expert(expert), start=expert, frozen="b")
+    back = through(tmp_path, through(tmp_path, model, "json"), "net")
+    bnfit.save(back, tmp_path / "back.net")
+    written = (tmp_path / "back.net").read_text()
+    assert all(field in written for field in (*own, "node_size = (80 40);"))
+    assert "model_data" not in written  # Hugin would make the table from it again
+    assert [back.network.notes[node].experience for node in "ab"] == [(15,), (7,)]
+
+
+def test_a_kept_field_stays_one_field(tmp_path, commute):
+    fields = {"HR_a": '"x"; } node evil { states = ("a")', "HR b; c": "1", "HR_c": "(1 2)"}
+    network = commute.network.with_notes({"jam": Note(hugin={"node": fields})})
+    model = bnfit.Model.from_tables(network, {node: commute[node].probs for node in commute})
+    back = through(tmp_path, model, "net")
+    assert_same_tables(back, commute, 1e-15)
+    assert back.network.notes["jam"].hugin == {"node": {"HR_c": "(1 2)"}}
+
+
 @pytest.mark.parametrize("ending", ["xdsl", "net", "dne"])
 def test_nodes_are_drawn_apart(tmp_path, commute, ending):
     notes = through(tmp_path, commute, ending).network.notes

@@ -120,6 +120,5 @@ def _require_alike(
 
 
 def _signature(network: Network, table: str, schemes: Mapping[str, Scheme]) -> object:
-    scheme, ties = schemes.get(table), getattr(network.declaration(table), "tie_rows", None)
-    pools_under = ties.get("under") if isinstance(ties, dict) else None
-    return None if scheme is None else (type(scheme), scheme.signature), pools_under
+    scheme = schemes.get(table)
+    return None if scheme is None else (type(scheme), scheme.signature), network.pools_under(table)

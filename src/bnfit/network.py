@@ -140,6 +140,11 @@ class Network(ShownNetwork):
         """The declared states. None where the records decide, and for a continuous node."""
         return self.declaration(node).states
 
+    def pools_under(self, node: str) -> float | None:
+        """The count under which the node's rows are pooled, if they are."""
+        ties = getattr(self.declaration(node), "tie_rows", None)
+        return ties.get("under") if isinstance(ties, dict) else None
+
     def matcher(self, node: str) -> Matcher:
         """Finds the node's states, by their labels or else by their display names."""
         states, note = self.states(node) or (), self._notes.get(node)

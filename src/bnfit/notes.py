@@ -23,6 +23,9 @@ class Note:
     """The text from which another tool made the table. It is never evaluated."""
     marks: tuple[str, ...] | None = None
     """Such as "deterministic", "static", or DAGitty's "exposure" and "outcome"."""
+    hugin: Mapping[str, Mapping[str, str]] | None = None
+    """The other fields of its "node" and "potential" blocks in a NET file, as they were written.
+    The first node also has those of the "net" block."""
 
     def to_data(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value}
@@ -52,4 +55,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "experience": lambda rows: tuple(map(_finite, rows)),
     "equation": str,
     "marks": lambda marks: tuple(map(str, marks)),
+    "hugin": lambda blocks: {
+        at: {key: str(text) for key, text in each.items()} for at, each in blocks.items()
+    },
 }

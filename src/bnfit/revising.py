@@ -178,8 +178,8 @@ def _outline(model: Model, with_priors: bool) -> dict[tuple[str, ...], object]:
             for at, each in vars(declared).items()
             if at not in ("states", "typical", "bins", "method")
         }
-        if "under" in (options.get("tie_rows") or ()):
-            options["tie_rows"] = options["tie_rows"]["under"]
+        if network.pools_under(name) is not None:
+            options["tie_rows"] = network.pools_under(name)
         outline["parents", name] = set(network.parents(name))
         outline["family", name] = type(declared), options
         is_learned = prior is not None and prior.kind in ("auto", "weak")

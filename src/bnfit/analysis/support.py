@@ -12,7 +12,7 @@ from bnfit.errors import counted
 from bnfit.history import SAME_OPTIMUM, History
 from bnfit.kept import Patterns
 
-_Z = 1.959964  # a 95% interval reaches this many standard errors
+Z = 1.959964  # a 95% interval reaches this many standard errors
 _FEW_WHOLE, _LEAST_WHOLE_SHARE = 50, 0.1  # records a row; and of all its records
 _TWINS = 0.8  # a squared correlation
 _MOST_PRODUCTS = 10**10
@@ -44,8 +44,8 @@ def support_of(table: Any, records: float, precision: float) -> Support:
     new *= (rows < 0.5).any()
     known = np.average(errors, weights=rows) if rows.any() else 0.0
     reached = rows >= 0.5
-    growth = (_Z**2 * variance[reached] / precision**2 / rows[reached]).max(initial=1.0)
-    least = len(rows) * _Z**2 / 4 / precision**2
+    growth = (Z**2 * variance[reached] / precision**2 / rows[reached]).max(initial=1.0)
+    least = len(rows) * Z**2 / 4 / precision**2
     return Support(
         rows=len(rows),
         smallest_row=float(rows.min()),
@@ -77,7 +77,7 @@ def thin_rows(
     units = "sequences" if history.settings.time and table.name.endswith("]") else "records"
     name, rows = table.name, counted(support.rows, "row")
     fewer = ", give it fewer parents or states" * bool(table.parents)
-    severity = graded(_Z * support.typical_error, 2 * precision, 4 * precision)
+    severity = graded(Z * support.typical_error, 2 * precision, 4 * precision)
     if support.unseen_rows:
         example = table.row_name(np.argwhere(table.unseen)[0])
         plain = "are uniform, for want of a prior" if table.states else "follow the whole column"
@@ -97,7 +97,7 @@ def thin_rows(
             "thin-rows",
             name,
             f"{name}: in a typical row, {what} is known to {best} "
-            f"±{scale * _Z * support.typical_error:.2f}{unit}. "
+            f"±{scale * Z * support.typical_error:.2f}{unit}. "
             f"Of its {rows}, {support.rows_under_5:,} had under 5 records, "
             f"{support.rows_under_20:,} under 20 and {support.rows_under_100:,} under 100; the "
             "smallest had "

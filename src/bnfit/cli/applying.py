@@ -58,7 +58,7 @@ def predict(
     time: TimeColumn = None,
 ) -> None:
     """Give a node's probabilities for each record."""
-    from bnfit.cli import inputs, outputs
+    from bnfit.cli import inputs, outputs, rows
 
     outputs.require_destination(output, data)
     loaded = inputs.load_model(model)
@@ -67,6 +67,7 @@ def predict(
         found = loaded.forecast(data, target, ahead, **reading)
     else:
         found = (loaded.smooth if smooth else loaded.predict)(data, target, **reading)
+        found = rows.with_ids(loaded, data, found)
     outputs.deliver(found, output)
 
 
@@ -85,13 +86,15 @@ def impute(
     time: TimeColumn = None,
 ) -> None:
     """Fill the gaps in records."""
-    from bnfit.cli import inputs, outputs
+    from bnfit.cli import inputs, outputs, rows
 
     outputs.require_destination(output, data)
     loaded = inputs.load_model(model)
     reading = inputs.reading(loaded.network, latent, unknown, sequence, time)
-    filled = loaded.impute(data, draws=draws, seed=seed, **reading)
-    outputs.deliver(filled if draws is None else outputs.stacked(filled), output)
+    if draws is None:
+        outputs.deliver(loaded.impute(data, **reading), output)
+    else:
+        outputs.deliver(rows.drawn_copies(loaded, data, draws, seed, reading), output)
 
 
 def sample(

@@ -7,6 +7,7 @@ from typer import Option
 
 import bnfit
 from bnfit.cli.applying import impute, predict, sample, score
+from bnfit.cli.comparing import compare
 from bnfit.cli.converting import convert
 from bnfit.cli.fitting import fit, merge, update
 from bnfit.cli.inspecting import check, query, show
@@ -21,7 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_LEARNING, _LOOKING = (fit, update, merge), (show, query, check, report)
+_LEARNING, _LOOKING = (fit, update, merge, compare), (show, query, check, report)
 for command in *_LEARNING, *_LOOKING, score, predict, impute, sample, convert:
     app.command()(command)
 

@@ -10,8 +10,10 @@ from typer import Argument, Exit, Option
 import bnfit
 from bnfit.cli.options import (
     DataFile,
+    Families,
     Seed,
     SequenceColumn,
+    States,
     TimeColumn,
     Unknown,
     Weights,
@@ -59,17 +61,8 @@ def fit(
         list[str] | None,
         Option(metavar="NODE[=K]", help="A node that no record shows, with K classes."),
     ] = None,
-    states: Annotated[
-        list[str] | None, Option(metavar="NODE=A,B", help="Declare a node's states, in order.")
-    ] = None,
-    family: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NODE=FAMILY",
-            help="gaussian, kde[:BANDWIDTH], binned[:BINS or :EDGE,EDGE,...], categorical or "
-            "noisy-or. NODE may be a list.",
-        ),
-    ] = None,
+    states: States = None,
+    family: Families = None,
     unknown: Unknown = "error",
     sequence: SequenceColumn = None,
     time: TimeColumn = None,
@@ -95,11 +88,19 @@ def fit(
 ) -> None:
     """Learn a network's tables from records."""
     from bnfit.cli import inputs, outputs
+    from bnfit.disk import extension
     from bnfit.formats.files import require_savable
 
     if output is not None:
         require_savable(output)
-    graph, hidden = inputs.declared_network(network, family or [], states or [], latent or [])
+    given = inputs.network_or_model(network)
+    has_numbers = isinstance(given, bnfit.Model) and given.history is None
+    if has_numbers and not expert and output and output.resolve() == Path(network).resolve():
+        raise bnfit.BnfitError(
+            f"This would replace the numbers in {network} without using them. Add --expert "
+            f"{network} to refine them, or name another file with -o."
+        )
+    graph, hidden = inputs.declared_network(given, family or [], states or [], latent or [])
     learn = partial(
         bnfit.fit,
         graph,
@@ -135,11 +136,14 @@ def fit(
     if output is not None:
         bnfit.save(model, output)
     outputs.print_model(model)
-    print(
-        f"\nSaved to {output}. Next: bnfit check, show or query."
-        if output
-        else "\nNot saved: add -o MODEL.json to keep it."
-    )
+    if has_numbers and not (expert or frozen):
+        print(f"\nThe numbers in {network} were not used. To refine them, add --expert {network}.")
+    if output is None:
+        print("\nNot saved: add -o MODEL.json to keep it.")
+    elif extension(output) == ".json":
+        print(f"\nSaved to {output}. Next: bnfit check, show or query.")
+    else:
+        print(f"\nSaved to {output}. For intervals, checks and updates, fit to a .json file.")
 
 
 @reads_records

@@ -3,7 +3,8 @@
 import csv
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from bnfit.model import Model, Reading
 from bnfit.network import Family, Network
 from bnfit.priors.choices import OTHERS, Expert
 from bnfit.priors.dirichlet import expert_strengths
+from bnfit.records.states import marker_of
 
 announce_compiling()  # every command that computes imports this module
 
@@ -31,13 +33,29 @@ def load_model(path: Path) -> Model:
     return loaded
 
 
-def declared_network(
-    source: str, families: Sequence[str], states: Sequence[str], latent: Sequence[str]
-) -> tuple[Network, list[str]]:
-    """The network with the options' declarations, and the nodes that are hidden in this fit."""
+def network_or_model(source: str) -> Network | Model:
     is_text = re.search(r"->|<-|→|←|[;\n]", source)
     is_file = not is_text and re.search(r"\.[A-Za-z]+$", source)
-    network = as_network(load(source)) if is_file else network_from_text(source)
+    return load(source) if is_file else network_from_text(source)
+
+
+def each_number_of_classes(latent: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """Each combination of the `--latent` options, with `kind=1-3` standing for three."""
+
+    def spelled_out(option: str) -> list[str]:
+        if not (found := re.fullmatch(r"(.*=)([0-9]{1,2})-([0-9]{1,2})", option)):
+            return [option]
+        low, high = sorted(map(int, found.groups()[1:]))
+        return [f"{found[1]}{classes}" for classes in range(low, high + 1)]
+
+    return product(*map(spelled_out, latent))
+
+
+def declared_network(
+    source: Network | Model, families: Sequence[str], states: Sequence[str], latent: Sequence[str]
+) -> tuple[Network, list[str]]:
+    """The network with the options' declarations, and the nodes that are hidden in this fit."""
+    network = as_network(source)
     for option in families:
         nodes, _, text = option.rpartition("=")
         if not nodes:
@@ -150,7 +168,12 @@ def question(
             node, state = _assignment(network, part, "--given late=yes")
             if evidence.setdefault(node, state) != state:
                 raise BnfitError(f"{node!r} is given as both {evidence[node]!r} and {state!r}.")
-    return node_list(network, [word for word in words if word not in stray]), evidence
+    known = {
+        node: state
+        for node, state in evidence.items()
+        if not marker_of(state) or network.matcher(network.variable(node)).find(state) is not None
+    }
+    return node_list(network, [word for word in words if word not in stray]), known
 
 
 def reading(

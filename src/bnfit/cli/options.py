@@ -36,6 +36,17 @@ SequenceColumn = Annotated[
 TimeColumn = Annotated[
     str | None, Option(metavar="COLUMN", help="For a dynamic network: what numbers the steps.")
 ]
+States = Annotated[
+    list[str] | None, Option(metavar="NODE=A,B", help="Declare a node's states, in order.")
+]
+Families = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NODE=FAMILY",
+        help="gaussian, kde[:BANDWIDTH], binned[:BINS or :EDGE,EDGE,...], categorical or "
+        "noisy-or. NODE may be a list.",
+    ),
+]
 Seed = Annotated[int, Option(help="For the random numbers.")]
 Separator = Annotated[str | None, Option(help="Between a text file's cells. Default: detected.")]
 Encoding = Annotated[str | None, Option(help="Of a text file. Default: detected.")]

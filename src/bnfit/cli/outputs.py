@@ -11,9 +11,8 @@ import polars as pl
 
 from bnfit.arrays import Floats
 from bnfit.disk import extension, require_writable
-from bnfit.display.grids import node_grid, printable
+from bnfit.display.grids import Grid, node_grid, printable
 from bnfit.errors import BnfitError, counted
-from bnfit.labels import spare_name
 from bnfit.model import Model
 from bnfit.records.writing import require_record_format, write_records, write_text
 from bnfit.reporting.text import answer_text, support_text
@@ -64,6 +63,22 @@ def print_answer(
     print(json.dumps(rows, ensure_ascii=False))
 
 
+def print_comparison(compared: pl.DataFrame, as_json: bool) -> None:
+    if as_json:
+        print(compared.write_json())
+        return
+    styles = "", "", "", ".4f", ".4f", ".4f", ",.1f", ",", ",.1f", ",.1f"
+    rows = (
+        [
+            "" if cell is None else format(cell, style)
+            for cell, style in zip(row, styles, strict=True)
+        ]
+        for row in compared.rows()
+    )
+    print(Grid("The best held-out score first", [compared.columns, *rows], 3).text())
+    print("\nA difference under two standard errors is noise. Lower AIC and BIC are better.")
+
+
 def print_notes(notes: Collection[str]) -> None:
     if notes:
         print("", *notes, sep="\n")
@@ -97,12 +112,3 @@ def deliver(frame: pl.DataFrame, output: Path | None) -> None:
     else:
         write_records(frame, output)
         print(f"Wrote {counted(frame.height, 'row')} to {output}.", file=sys.stderr)
-
-
-def stacked(copies: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    name = spare_name("draw", copies[0].columns)
-    numbered = (
-        copy.select(pl.repeat(number, pl.len()).alias(name), pl.all())
-        for number, copy in enumerate(copies, start=1)
-    )
-    return pl.concat(numbered, how="vertical_relaxed")

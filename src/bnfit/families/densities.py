@@ -218,7 +218,7 @@ def kde(
         )
     if not (len(numbers) and max(-low, high) < MAX_MEASUREMENT):
         raise BnfitError(f"A density needs some values, each finite and under {MAX_MEASUREMENT:g}.")
-    require_within(declared, low, high, "The values")
+    require_in_bounds(declared, low, high, "The values")
     if not isinstance(declared.bandwidth, str):
         density = Density(numbers, counted, declared.bandwidth, declared.limits)
         density.extremes = float(low), float(high)
@@ -240,7 +240,7 @@ def bandwidth_for(declared: Kde, points: Floats, weights: Floats, subject: str) 
     return choose_bandwidth(declared.bandwidth, points, weights, declared.limits)
 
 
-def require_within(declared: Kde, low: float, high: float, subject: str) -> None:
+def require_in_bounds(declared: Kde, low: float, high: float, subject: str) -> None:
     if low < declared.limits[0] or high > declared.limits[1]:
         raise BnfitError(
             f"{subject} run from {low:g} to {high:g}, outside the bounds {declared.bounds}. "

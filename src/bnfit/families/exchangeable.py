@@ -10,6 +10,7 @@ from bnfit.engine.graph import COUNT, Factor
 from bnfit.errors import BnfitError, listing
 from bnfit.families.scheme import MAX_TABLE_CELLS, Scheme
 from bnfit.families.tables import Axes
+from bnfit.labels import Matcher
 
 
 class Exchangeable(Scheme):
@@ -56,6 +57,15 @@ class Exchangeable(Scheme):
         sums = np.zeros(self.compact.shape)
         np.add.at(sums, self._row_of_each(), table)
         return np.asarray(sums / sums.sum(axis=-1, keepdims=True))
+
+    def carried(self, old: "Exchangeable", counts: Floats) -> Floats:
+        ours, span = Matcher(self.axes.parent_states[0]), len(self.axes.parents) + 1
+        tallies = old._places[:, None] // old._strides[1:] % span
+        tallies = np.column_stack([span - 1 - tallies.sum(axis=1), tallies])
+        strides = self._strides[np.array([*map(ours.find, old.axes.parent_states[0])])]
+        names = self.compact.parent_states[0]
+        rows = tuple(names[at] for at in np.searchsorted(self._places, tallies @ strides))
+        return old.axes.over(self.compact.parents[0], rows).embedded(counts, self.compact)
 
     def factor(self, scope: Sequence[int], states: Sequence[int], offset: int) -> Factor:
         zeros = [0] * (len(scope) - 1)

@@ -63,6 +63,10 @@ class Scheme(ABC):
         """The block's counts as the full table shows them."""
         return self.expand(counts) if self.is_linear else None
 
+    def carried(self, old: Any, counts: Floats) -> Floats:
+        """The counts of this node's block in a model with fewer states, or in another order."""
+        return old.compact.embedded(counts, self.compact)
+
     def factor(self, scope: Sequence[int], states: Sequence[int], offset: int) -> Factor:
         return table_factor(scope, states, offset)
 

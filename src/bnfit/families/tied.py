@@ -38,6 +38,12 @@ class Tied(Scheme):
         sums = self.statistics(table.ravel(), np.empty(self.compact.shape), None)
         return np.asarray(sums / sums.sum(axis=-1, keepdims=True))
 
+    def carried(self, old: "Tied", counts: Floats) -> Floats:
+        """Cells that were tied still are, so it does not matter which of them had the counts."""
+        cells = counts.ravel()[old._entry] / np.bincount(old._entry.ravel())[old._entry]
+        table = old.axes.embedded(cells, self.axes)
+        return self.statistics(table.ravel(), np.empty(self.compact.shape), None)
+
 
 def grouped(axes: Axes, groups: Sequence[Any]) -> Tied:
     """Rows that no group names stay on their own."""
@@ -160,6 +166,9 @@ class SymmetricJoint(Scheme):
     def contract(self, table: Floats) -> Floats:
         """From the joint table, not the child's."""
         return self._joint.contract(table)
+
+    def carried(self, old: "SymmetricJoint", counts: Floats) -> Floats:
+        return self._joint.carried(old._joint, counts)
 
     def pooled(self, counts: Floats) -> Floats:
         joint = self._joint.expand(counts)

@@ -29,6 +29,7 @@ class Block(NamedTuple):
     """By name in lower case, as they are written."""
     blocks: list["Block"]
     line: int
+    spellings: dict[str, str]
 
     def text(self, field: str) -> str | None:
         return unquoted(self.fields.get(field, "")) or None
@@ -57,7 +58,9 @@ class _Blocks:
             if fields.setdefault(name.lower(), value) != value and name in _BEARING:
                 raise BnfitError(f"Line {name.line} gives {name} a second time.")
         blocks = [item for item in body if isinstance(item, Block)]
-        return Block([*map(str, head)], bracketed and bracketed[1:-1], fields, blocks, head[0].line)
+        spellings = {item[0].lower(): str(item[0]) for item in body if not isinstance(item, Block)}
+        inner = bracketed and bracketed[1:-1]
+        return Block([*map(str, head)], inner, fields, blocks, head[0].line, spellings)
 
 
 _BEARING = "states", "parents", "data", "probs", "functable", "levels", "kind"

@@ -86,7 +86,7 @@ def _require_holdable(model: Model, dialect: Dialect) -> None:
 def _node(model: Model, name: str, dialect: Dialect) -> Node:
     network, table = model.network, model[name]
     node = Node(name, note=network.notes.get(name, Note()), is_latent=name in model.latent)
-    if model.history is not None:
+    if model.history is not None and name not in model.history.settings.frozen:
         rows = experience_of(table, None) if "experience" in dialect.holds else None
         node.note = replace(node.note, experience=None if rows is None else (*np.ravel(rows),))
     if network.states(name) is None:

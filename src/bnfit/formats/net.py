@@ -25,7 +25,7 @@ from bnfit.formats.description import (
 )
 from bnfit.formats.linear import mean_text, regressions
 from bnfit.notes import Note
-from bnfit.syntax import numbers_in, point_in, quoted, without_comments, words_in
+from bnfit.syntax import STRING, numbers_in, point_in, quoted, without_comments, words_in
 
 _NAME = r"(?!(?:net|node|potential|data|experience)\Z)[A-Za-z_][A-Za-z0-9_]*"
 _TEXT = rf'(?:(?!["\\]){PRINTABLE}|\n)*'
@@ -34,10 +34,16 @@ DIALECT = Dialect(
     "NET",
     _NAME,
     rf'(?:(?!["\\]){PRINTABLE})+',
-    (*_HOLDS, "title", "comment", "state_titles", "edges"),
+    (*_HOLDS, "title", "comment", "state_titles", "edges", "hugin"),
     _TEXT,
     longest=10_000,
 )
+_READ = re.compile(  # an expression would make Hugin overwrite the table that was learned
+    rf"label|position|states|state_values|subtype|hr_desc|hr_state_\d+|{EXTRAS}|data|experience"
+    r"|model_\w+|samples_per_interval"
+)
+_FIELD = re.compile(rf"\w+=(?:{STRING}|[\w\s().+-])+")
+_NET_FIELDS = {"node_size": "(100 40)"}
 PLAIN = Dialect("NET", rf"(?!.*node\Z){_NAME}", r"[A-Za-z0-9_.+<>=-]+", _HOLDS)
 """pgmpy and pyAgrum read less than Hugin does: no spaces or accents in states, for one."""
 
@@ -58,7 +64,22 @@ def parse(text: str) -> list[Node]:
     for node, block in paired(nodes, map(_family, potentials)):
         if block:
             _read_potential(block, node, nodes)
+    for block, node in zip(
+        (at for at in blocks if at.head == ["net"]), nodes.values(), strict=False
+    ):
+        _keep(node, "net", block, [] if block.fields == _NET_FIELDS else [*block.fields])
     return _upside_down(list(nodes.values()))
+
+
+def _keep(node: Node, kind: str, block: Block, keys: list[str]) -> None:
+    if kept := {block.spellings[key]: block.fields[key] for key in keys}:
+        node.note = replace(node.note, hugin={**(node.note.hugin or {}), kind: kept})
+
+
+def _kept(node: Node, kind: str) -> dict[str, str]:
+    """A model file could hold any text here, and each must stay one field."""
+    fields = (node.note.hugin or {}).get(kind, {})
+    return {key: text for key, text in fields.items() if _FIELD.fullmatch(f"{key}={text}")}
 
 
 def _node(block: Block) -> Node:
@@ -76,6 +97,8 @@ def _node(block: Block) -> Node:
     )
     if not node.is_gaussian:
         _read_states(block, node)
+    told = {"label": block.text("label") == name, "subtype": block.text("subtype") == "boolean"}
+    _keep(node, "node", block, [at for at in block.fields if told.get(at, not _READ.fullmatch(at))])
     return node
 
 
@@ -116,6 +139,7 @@ def _read_potential(block: Block, node: Node, nodes: dict[str, Node]) -> None:
         experience=experience_in(block, "experience", rows),
         equation=block.fields["model_data"] if equation else None,
     )
+    _keep(node, "potential", block, [at for at in block.fields if not _READ.fullmatch(at)])
 
 
 def _normals(data: str, measured: list[str]) -> Any:
@@ -136,8 +160,9 @@ def _upside_down(nodes: list[Node]) -> list[Node]:
 
 
 def render(nodes: list[Node]) -> str:
-    lines, named = ["net", "{", "    node_size = (100 40);", "}"], by_name(nodes)
-    blocks = [
+    lines, named = [], by_name(nodes)
+    blocks = [("net", next(filter(None, (_kept(node, "net") for node in nodes)), _NET_FIELDS))]
+    blocks += [
         (f"{'continuous ' * node.is_gaussian}node {node.name}", _node_fields(node))
         for node in _upside_down(nodes)
     ]
@@ -145,8 +170,8 @@ def render(nodes: list[Node]) -> str:
         given = f" | {' '.join(node.parents)}" if node.parents else ""
         blocks.append((f"potential ({node.name}{given})", _potential_fields(node, named)))
     for head, fields in blocks:
-        lines += ["", head, "{", *(f"    {key} = {text};" for key, text in fields.items()), "}"]
-    return "\n".join(lines) + "\n"
+        lines += [head, "{", *(f"    {key} = {text};" for key, text in fields.items()), "}", ""]
+    return "\n".join(lines)
 
 
 def _node_fields(node: Node) -> dict[str, str]:
@@ -162,7 +187,10 @@ def _node_fields(node: Node) -> dict[str, str]:
         f"HR_State_{at}": (note.state_titles or {}).get(each) for at, each in enumerate(states)
     }
     texts |= {"HR_Desc": note.comment, EXTRAS: node.extras}
-    return fields | {key: quoted(text) for key, text in texts.items() if text}
+    kept = _kept(node, "node")
+    if len(states) != 2:  # it has gained a state, and is Boolean no more
+        kept.pop("subtype", None)
+    return fields | kept | {key: quoted(text) for key, text in texts.items() if text}
 
 
 def _potential_fields(node: Node, nodes: dict[str, Node]) -> dict[str, str]:
@@ -172,7 +200,10 @@ def _potential_fields(node: Node, nodes: dict[str, Node]) -> dict[str, str]:
         fields["experience"] = nested(
             np.resize(node.note.experience, rows_of(node) or 1), " ", " " * 17
         )
-    return fields
+    kept = _kept(node, "potential")
+    if "fading" in kept and len(numbers_in(kept["fading"])) != math.prod(rows_of(node)):
+        del kept["fading"]
+    return fields | kept
 
 
 def _normal_texts(node: Node, nodes: dict[str, Node]) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bnfit.errors import BnfitError
+from bnfit.extras import needing
 from bnfit.formats.building import build
 from bnfit.formats.describing import Dialect, describe
 from bnfit.formats.description import Node, set_levels
@@ -141,7 +142,5 @@ def _checked(model: Model) -> Model:
 
 
 def _library(module: str) -> Any:
-    try:
+    with needing(module.partition(".")[0]):
         return import_module(module)
-    except ImportError:
-        raise BnfitError(f"This needs a library: pip install {module.partition('.')[0]}") from None

@@ -14,7 +14,6 @@ from bnfit.errors import BnfitError
 from bnfit.families.kernel import KdeNode
 from bnfit.families.noisy import Noisy
 from bnfit.families.tables import Axes
-from bnfit.given import has_like_rows
 from bnfit.kept import Patterns
 from bnfit.labels import Matcher
 from bnfit.layout import Layout
@@ -37,10 +36,8 @@ class Past(NamedTuple):
         # What the statistics leave out of the log-likelihood is the entropy of what was hidden.
         shown = Evidence(_stored(self.model, own, 1.0, workers)[0], workers)
         entropy = history.trace.log_likelihood - shown.expect(own.values(parameters)).log_likelihood
-        prepared.constant, prepared.approximated = (
-            factor * entropy,
-            self.fading * history.trace.approximated,
-        )
+        prepared.constant += factor * entropy
+        prepared.approximated = factor * history.trace.approximated
         census, continuous = history.census.faded(self.fading), layout.network.continuous
         if any(own.network.states(at) != layout.network.states(at) for at in own.network.nodes):
             census = replace(census, fingerprint="")
@@ -71,6 +68,9 @@ def _stored(
             patterns[name] = [seen._replace(weights=_faded(seen.weights, factor))]
             prepared.add(_batch(layout, name, patterns[name][0]), workers)
         layout.part(prepared.counts, name)[...] = factor * counts * (counts > LEAST_WEIGHT)
+        # An entry is shared by its tied cells, and a new state may add to those.
+        cells = np.maximum(layout.multiplicity_of(name), 1.0)
+        prepared.constant -= factor * float((counts * np.log(cells)).sum())
     for name, form in layout.lines.blocks.items():
         if not isinstance(node := model[name], KdeNode):
             moments = node.moments_for(node.moments, form)
@@ -106,15 +106,15 @@ def _counts(model: Model, layout: Layout, name: str) -> Floats:
         )
     if scheme is None:
         return table.embedded(table.counts, layout.axes[name])
-    if not has_like_rows(layout, name, table) or sorted(table.shape) != sorted(scheme.axes.shape):
-        raise BnfitError(
-            f"The rows of {name!r} are tied or noisy, and so depend on its states and its "
-            "parents', and on their order. Declare those in full before the first fit."
-        )
     counts = table.compact.counts
     if isinstance(scheme, Noisy):
+        if len(table.states) < len(scheme.axes.states):
+            raise BnfitError(
+                f"The states of the noisy {name!r} are levels, and nothing says where a new one "
+                "ranks. Declare them all before the first fit."
+            )
         counts = _beyond_patterns(model, name)
-    return table.compact.rearranged(counts, scheme.compact)
+    return scheme.carried(table.scheme, counts)
 
 
 def _beyond_patterns(model: Model, name: str) -> Floats:

@@ -13,10 +13,7 @@ from bnfit.network import Network
 
 
 def pooling_limits(network: Network) -> dict[str, float]:
-    ties = {node: getattr(network.declaration(node), "tie_rows", None) for node in network.nodes}
-    return {
-        at: each["under"] for at, each in ties.items() if isinstance(each, dict) and "under" in each
-    }
+    return {at: limit for at in network.nodes if (limit := network.pools_under(at)) is not None}
 
 
 def pooled_rows(

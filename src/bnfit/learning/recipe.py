@@ -137,9 +137,7 @@ def recipe_of(model: Model, keeps_strength: bool = False, **changes: Any) -> Rec
     it is cross-validated and `keeps_strength`."""
     settings, priors = history_of(model).settings, {}
     for table in (*blocks_of(model), *continuous_of(model)):
-        is_pooled = "under" in (
-            getattr(model.network.declaration(table.name), "tie_rows", None) or ()
-        )
+        is_pooled = model.network.pools_under(table.name) is not None
         priors[table.name] = _as_chosen(table.prior, keeps_strength, is_pooled)
     options: dict[str, Any] = vars(settings) | {"prior": priors, "start": model}
     return make_recipe(model, **options | changes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bnfit.arrays import Floats, Ints, summed
 from bnfit.engine.values import Points
-from bnfit.families.densities import Density, bandwidth_for, merged_points, require_within
+from bnfit.families.densities import Density, bandwidth_for, merged_points, require_in_bounds
 from bnfit.families.forms import Form
 from bnfit.families.kernel import RowDensities, by_row
 from bnfit.families.measures import Kde
@@ -72,7 +72,7 @@ class DensityFit:
         if len(every) == 0:
             raise never_shown(form.name)
         whole = merged_points(self._points.values[every], (self._known + self._shared)[every])
-        require_within(declared, whole[0][0], whole[0][-1], subject)
+        require_in_bounds(declared, whole[0][0], whole[0][-1], subject)
         pooled = Density(*whole, bandwidth_for(declared, *whole, subject), declared.limits)
         for address in addresses:
             chosen, bandwidth = located.get(address, none), pooled.bandwidth

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bnfit.analysis.findings import Support
+from bnfit.analysis.support import Z
 from bnfit.arrays import Floats
 from bnfit.display.grids import Numbers
 from bnfit.errors import listing
@@ -80,7 +81,7 @@ def _error(
     node: Any, numbers: Numbers, support: Support, interval: tuple[Floats, Floats] | None
 ) -> float:
     """Half a typical 95% interval. Expected counts flatter a table, so its intervals count too."""
-    error = 1.96 * support.typical_error
+    error = Z * support.typical_error
     if node.states and interval and numbers.records is not None and numbers.records.any():
         widths = (interval[1] - interval[0]).reshape(numbers.values.shape).max(axis=1)
         error = max(error, np.average(widths, weights=numbers.records) / 2)

@@ -1,0 +1,70 @@
+"""`bnfit compare`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+import bnfit
+from bnfit.cli.options import (
+    AsJson,
+    DataFile,
+    Families,
+    Seed,
+    SequenceColumn,
+    States,
+    TimeColumn,
+    Unknown,
+    Weights,
+    reads_records,
+)
+
+
+@reads_records
+def compare(
+    networks: Annotated[list[str], Argument(metavar="NETWORK...", help="Files, or arrow text.")],
+    data: DataFile,
+    latent: Annotated[
+        list[str] | None,
+        Option(metavar="NODE[=K]", help="A node that no record shows. kind=1-4 tries each K."),
+    ] = None,
+    prior: Annotated[
+        list[str] | None, Option(metavar="PRIOR", help="As for fit. Repeat it to compare.")
+    ] = None,
+    missing: Annotated[
+        list[str] | None, Option(metavar="HOW", help="em, drop, available or mode. Repeat it too.")
+    ] = None,
+    folds: Annotated[int, Option(help="Of the cross-validation.")] = 5,
+    weights: Weights = None,
+    states: States = None,
+    family: Families = None,
+    unknown: Unknown = "error",
+    sequence: SequenceColumn = None,
+    time: TimeColumn = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Rank networks, numbers of classes, priors or treatments of gaps."""
+    from bnfit.cli import inputs, outputs
+    from bnfit.formats.declarations import prior_from_data
+
+    named = {}
+    for source in networks:
+        given = inputs.network_or_model(source)
+        for choice in inputs.each_number_of_classes(latent or []):
+            name = " ".join([*[source] * (len(networks) > 1), *choice]) or source
+            named[name], hidden = inputs.declared_network(given, family or [], states or [], choice)
+    priors = {"prior": [prior_from_data(each, bnfit.load) for each in prior]} if prior else {}
+    found = bnfit.compare(
+        named,
+        data,
+        missing=missing or "em",
+        folds=folds,
+        weights=weights,
+        latent=hidden,
+        unknown=unknown,
+        sequence=sequence,
+        time=time,
+        seed=seed,
+        **priors,
+    )
+    outputs.print_comparison(found, as_json)

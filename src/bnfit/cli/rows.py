@@ -1,0 +1,53 @@
+"""What `predict` and `impute` give for each row of a file."""
+
+import sys
+from typing import Any
+
+import polars as pl
+
+from bnfit.analysis.drawing import posterior
+from bnfit.analysis.posteriors import sampled_nodes
+from bnfit.errors import BnfitError
+from bnfit.labels import spare_name
+from bnfit.model import Model, Reading
+from bnfit.records.frames import open_source
+from bnfit.records.headers import are_sought
+from bnfit.records.streams import parts_of_data
+
+_LEAST_DRAWS = 200
+
+
+def with_ids(model: Model, data: Any, found: pl.DataFrame) -> pl.DataFrame:
+    """After the file's first column, if that is no node and tells its rows apart.
+
+    Blank lines give no row, so pasting the answers beside the file might misalign them.
+    """
+    if parts_of_data(data) is not None:
+        return found
+    names = [*model.network.nodes, *model.network.titles.values()]
+    source = open_source(data, names)
+    if are_sought(source.names[:1], names) != [False]:
+        return found
+    (ids,) = source.read([], [0])[2]
+    if not ids.drop_nulls().is_unique().all():
+        return found
+    return found.insert_column(0, ids.alias(spare_name(source.names[0], found.columns)))
+
+
+def drawn_copies(model: Model, data: Any, draws: int, seed: int, reading: Reading) -> pl.DataFrame:
+    """Stacked and numbered. Where the model has a posterior, each is under a draw of its own."""
+    try:
+        own = data if sampled_nodes(model) else None
+        found = posterior(model, own, max(draws, _LEAST_DRAWS), seed)
+    except BnfitError as error:
+        copies = model.impute(data, draws=draws, seed=seed, **reading)
+        if model.history:
+            print(f"The copies take the fitted numbers as certain. {error}", file=sys.stderr)
+    else:
+        copies = found.impute(data, draws, **reading)
+    name = spare_name("draw", copies[0].columns)
+    numbered = (
+        copy.select(pl.repeat(number, pl.len()).alias(name), pl.all())
+        for number, copy in enumerate(copies, start=1)
+    )
+    return pl.concat(numbered, how="vertical_relaxed")
