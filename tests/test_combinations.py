@@ -20,6 +20,8 @@ from bnfit import (
     NoisyOr,
 )
 from bnfit.learning import corpus
+from tests.test_report import written  # noqa: F401 (a fixture)
+from tests.test_streams import partitioned
 
 LEVELS = ("none", "mild", "severe")
 FAMILIES = {
@@ -89,7 +91,7 @@ def total(model, frame, options):
     return (scores * frame["n"].to_numpy()).sum() if "weights" in options else scores.sum()
 
 
-def test_every_operation(job, setting, tmp_path, monkeypatch):
+def test_every_operation(job, setting, tmp_path, monkeypatch, written):  # noqa: F811
     network, frame, options = job
     model = bnfit.fit(network, frame, **options)
     score = total(model, frame, options)
@@ -100,13 +102,19 @@ def test_every_operation(job, setting, tmp_path, monkeypatch):
     loaded = bnfit.load(tmp_path / "model.json")
     assert total(loaded, frame, options) == score
     assert loaded.summary() == model.summary()
-    for filled in loaded.impute(frame), *loaded.impute(frame, draws=1):
-        assert filled.null_count().sum_horizontal().item() == 0
 
     target = "a[1]" if setting == "sequences" else "a"
-    estimate = bnfit.posterior(loaded, frame, draws=64, chains=1).query(target)["1"]
+    posterior = bnfit.posterior(loaded, frame, draws=64, chains=1)
+    estimate = posterior.query(target)["1"]
     assert estimate.low < loaded.query(target)["1"] < estimate.high
+    for filled in loaded.impute(frame), *loaded.impute(frame, draws=1), *posterior.impute(frame, 1):
+        assert filled.null_count().sum_horizontal().item() == 0
     assert 0 < bnfit.check(loaded).nodes["y"].typical_error < 0.2
+
+    text, sheets = written(loaded, frame, draws=32)
+    assert all(row["low"] < row["high"] for row in sheets["a"]["rows"])
+    assert set(sheets) == set(loaded)
+    assert "held-out" in text.lower()
 
     again = options | {"start": loaded, "restarts": 1}
     for prior in BDeu(2), Expert(loaded, 5), None:
@@ -127,5 +135,6 @@ def test_every_operation(job, setting, tmp_path, monkeypatch):
 
     whole = bnfit.fit(loaded, frame, **again)
     monkeypatch.setattr(corpus, "GROUP_CELLS", 500)
-    parts = bnfit.fit(loaded, frame.iter_slices(70), **again)
-    assert_allclose(parts.log_likelihood(frame), whole.log_likelihood(frame), atol=1e-3)
+    for parts in frame.iter_slices(70), partitioned(frame, 3):
+        found = bnfit.fit(loaded, parts, **again)
+        assert_allclose(found.log_likelihood(frame), whole.log_likelihood(frame), atol=1e-3)

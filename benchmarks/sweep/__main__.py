@@ -22,6 +22,7 @@ from bnfit import BnfitError
 
 # An operation that does not apply to a shape is refused, or lacks what it needs.
 _INAPPLICABLE = BnfitError, subprocess.CalledProcessError, LookupError, AttributeError
+_MOST_CELLS = 10**8  # some operations keep several copies of the records, as text
 
 
 class OutOfTime(BaseException):
@@ -53,6 +54,8 @@ def _sweep(name: str, shape: Shape, operations: list[str], sizes: list[int], lim
     found: dict[str, dict[int, float | str]] = {operation: {} for operation in operations}
     reading = {}
     for before, size in zip([0, *sizes], sizes, strict=False):
+        if size * len(shape.network.nodes) > _MOST_CELLS:
+            break
         with tempfile.TemporaryDirectory() as folder:
             case = Case(shape, size, Path(folder))
             reading[size] = best_time(partial(pl.read_csv, case.records(), infer_schema=False), 2)
@@ -63,7 +66,8 @@ def _sweep(name: str, shape: Shape, operations: list[str], sizes: list[int], lim
     for operation, by_size in found.items():
         timed = [(size, each) for size, each in by_size.items() if isinstance(each, float)]
         if any(by_size.values()):
-            cells = [each if isinstance(each, str) else f"{each:.2g}" for each in by_size.values()]
+            shown = (by_size.get(size, "") for size in sizes)
+            cells = [each if isinstance(each, str) else f"{each:.2g}" for each in shown]
             reads = [f"{seconds / reading[size]:.3g}" for size, seconds in timed[-1:]] or [""]
             rates = [seconds / size for size, seconds in timed[-2:]]
             growth = f"{rates[1] / rates[0]:.2f}" if len(rates) > 1 else ""

@@ -50,9 +50,9 @@ class Case:
     def command(self, *words: Any) -> Work:
         return partial(run, [sys.executable, "-m", "bnfit", *map(str, words)], cwd=self.folder)
 
-    def fit_command(self) -> Work:
-        options = (word for name, value in self.options.items() for word in (f"--{name}", value))
-        return self.command("fit", self.saved(), self.records(), "-o", "out.json", *options)
+    @property
+    def flags(self) -> list[str]:
+        return [word for name, value in self.options.items() for word in (f"--{name}", value)]
 
     def estimator(self, name: str, method: str) -> Work:
         estimator = getattr(bnfit.sklearn, name)(self.network)
@@ -91,6 +91,7 @@ OPERATIONS: dict[str, Callable[[Case], Work]] = {
     "posterior-query": lambda case: partial(
         vars(case)["posterior"].query, case.last + "[1]" * bool(case.shape.length)
     ),
+    "posterior-impute": lambda case: partial(vars(case)["posterior"].impute, case.data, 5),
     "confidence": lambda case: lambda: [*map(bnfit.confidence(case.model).interval, case.model)],
     "check": lambda case: partial(bnfit.check, case.model),
     "check-data": lambda case: partial(bnfit.check, case.model, case.data),
@@ -112,9 +113,12 @@ OPERATIONS: dict[str, Callable[[Case], Work]] = {
     "classifier": lambda case: case.estimator("NetworkClassifier", "predict"),
     "imputer": lambda case: case.estimator("NetworkImputer", "transform"),
     "density": lambda case: case.estimator("NetworkDensity", "score"),
-    "$fit": Case.fit_command,
+    "$fit": lambda case: case.command(
+        "fit", case.saved(), case.records(), "-o", "out.json", *case.flags
+    ),
     "$update": lambda case: case.command("update", case.saved(), case.records(), "-o", "out.json"),
     "$merge": lambda case: case.command("merge", case.saved(), case.saved(), "-o", "out.json"),
+    "$compare": lambda case: case.command("compare", case.saved(), case.records(), *case.flags),
     "$show": lambda case: case.command("show", case.saved(), case.last),
     "$query": lambda case: case.command("query", case.saved(), case.target),
     "$check": lambda case: case.command("check", case.saved()),
