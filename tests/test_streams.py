@@ -99,6 +99,12 @@ def test_errors_name_the_batch_and_the_way_out(commute):
         bnfit.fit(commute, frame.iter_slices(200))
 
 
+def test_a_dask_frame_that_was_shuffled_gives_each_row_once(commute):
+    frame = commute.sample(500, gaps=0.2).with_row_index("id")
+    shuffled = partitioned(frame).shuffle("id")
+    assert_same_tables(bnfit.fit(COMMUTE, shuffled), bnfit.fit(COMMUTE, frame), 1e-6)
+
+
 def test_a_lazy_frame_computes_only_the_columns_sought():
     lazy = pl.LazyFrame({"x": [*"aab"]}).with_columns(bad=pl.col("x").cast(pl.Int64))
     assert bnfit.fit("x", lazy)["x"].counts.tolist() == [2, 1]
@@ -221,12 +227,6 @@ def test_a_cluster_agrees_on_states_and_keeps_sequences_whole(client, tmp_path):
     assert_same_tables(spread, bnfit.fit("x", frame, missing="mode"))
     with pytest.raises(BnfitError, match="In partition .*'2'"):
         bnfit.fit(Network(nodes={"x": [0, 1]}), partitioned(frame))
-
-
-def test_a_cluster_takes_a_frame_that_was_shuffled(client, commute):
-    frame = commute.sample(500, gaps=0.2).with_row_index("id")
-    shuffled = partitioned(frame).shuffle("id")
-    assert_same_tables(bnfit.fit(COMMUTE, shuffled), bnfit.fit(COMMUTE, frame), 1e-6)
 
 
 def test_a_cluster_reads_steps_and_ids_as_one_process_does(client):
