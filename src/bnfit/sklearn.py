@@ -148,14 +148,7 @@ class NetworkClassifier(ClassifierMixin, _Estimator):
             raise BnfitError("A classifier requires y to be passed, but the target y is None.")
         y = column_or_1d(y, warn=True)
         check_consistent_length(y, *columns.values())
-        is_known = ~np.frompyfunc(is_null, 1, 1)(y).astype(bool)
-        known = np.array(y[is_known].tolist()) if y.dtype == object else y[is_known]
-        check_classification_targets(
-            check_array(known, ensure_2d=False, dtype=None, input_name="y")
-        )
-        self.classes_ = np.unique(y[is_known]).astype(
-            y.dtype if known.dtype.kind == "U" else known.dtype
-        )
+        self.classes_ = _classes(y)
         network = self._network(columns, spare_name("y", columns))
         self.target_ = self._target(network, columns)
         declared = network.declaration(self.target_)
@@ -204,6 +197,16 @@ class _Unsupervised(_Estimator):
         if self.network is None and root in network.undecided and root not in columns:
             network = network.redeclared({root: Latent(3)})
         return self._fit(network, columns, sample_weight)
+
+
+def _classes(y: Any) -> Any:
+    values = [each for each in dict.fromkeys(y.tolist()) if not is_null(each)]
+    known = np.array(values, None if y.dtype == object else y.dtype)
+    # Each twice, or scikit-learn would warn that classes so many may be measurements.
+    check_classification_targets(
+        check_array(known.repeat(2), ensure_2d=False, dtype=None, input_name="y")
+    )
+    return np.unique(np.array(values, y.dtype if known.dtype.kind == "U" else known.dtype))
 
 
 class NetworkImputer(OneToOneFeatureMixin, TransformerMixin, _Unsupervised):

@@ -85,11 +85,13 @@ class DelimitedSource:
 
     def replaced(self, columns: Mapping[int, Column | Filling]) -> Any:
         """Every column stays text, so that no cell is respelled."""
-        series = self.read([], range(len(self.names)))[2]
+        unknown = [at for at in range(len(self.names)) if not isinstance(columns.get(at), Column)]
+        series = dict(zip(unknown, self.read([], unknown)[2], strict=True))
         for at, column in columns.items():
-            mark = "," if series[at].str.contains(",", literal=True).any() else "."
-            series[at] = refilled(series[at], column, mark)
-        return pl.DataFrame(dict(zip(distinct(self.names), series, strict=True)))
+            cells = series.get(at, pl.Series(dtype=pl.String))
+            mark = "," if cells.str.contains(",", literal=True).any() else "."
+            series[at] = refilled(cells, column, mark)
+        return pl.DataFrame({name: series[at] for at, name in enumerate(distinct(self.names))})
 
     def frame(self, columns: Mapping[str, Floats]) -> Any:
         return pl.DataFrame(dict(columns))

@@ -24,8 +24,8 @@ def fill_column(
     values, kind = list(column.values), column.kind
     if kind == "blank":
         kind = _kind_of_labels(labels, beside)
-    spelled = np.zeros(len(labels), np.int32)
-    for state in np.flatnonzero(np.bincount(states[is_gap])).tolist():
+    rows, spelled = np.flatnonzero(is_gap), np.zeros(len(labels), np.int32)
+    for state in np.flatnonzero(np.bincount(states[rows])).tolist():
         spellings = np.flatnonzero(lookup == state).tolist()
         exact = [each for each in spellings if values[each] == labels[state]]
         spelled[state] = (exact or spellings or [len(values)])[0]
@@ -33,7 +33,8 @@ def fill_column(
             values.append(_typed(labels[state], kind))
     if kind in ("number", "flag") and str in map(type, values[len(column.values) :]):
         kind, values = "text", [label(value) for value in values]
-    codes = np.where(is_gap, spelled[states], column.codes)
+    codes = column.codes.astype(np.min_scalar_type(-1 - len(values)))
+    codes[rows] = spelled[states[rows]]
     return Column(values, codes, kind, column.ordered, is_gap)
 
 

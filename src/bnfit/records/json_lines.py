@@ -61,13 +61,17 @@ def _regular(passages: Sequence[Passage]) -> pl.DataFrame | None:
     cells, flagged = (
         at.height * at.width - np.sum(at.null_count().rows()) for at in (frame, flags)
     )
-    nulls, trues, falses = (text.count(at) - text.count(b'"%b"' % at) for at in _WORDS)
+    nulls, trues, falses = (_bare(text, word) for word in _WORDS)
     floats = frame.select(cs.float().abs().max()).rows()
     is_whole = (frame.height, text.count(b'":'), trues + falses) == (lines, cells + nulls, flagged)
     is_exact = all((each or 0) < 2**53 for row in floats for each in row)
     is_plain = set(frame.dtypes) <= {pl.String, pl.Int64, pl.Float64, pl.Boolean, pl.Null}
     are_distinct = len(set(map(folded, frame.columns))) == frame.width
     return frame if is_whole and is_exact and is_plain and are_distinct else None
+
+
+def _bare(text: bytes, word: bytes) -> int:
+    return found - text.count(b'"%b"' % word) if (found := text.count(word)) else 0
 
 
 def json_batches(
