@@ -1,7 +1,7 @@
 """How sure a model's numbers are."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -11,7 +11,7 @@ from bnfit.analysis.augmentation import Sample
 from bnfit.analysis.conjugate import beta_quantile, counts_of, credence_of, log_evidence, prior_of
 from bnfit.analysis.mixing import mixing, standardised
 from bnfit.analysis.normals import Normals
-from bnfit.arrays import Floats, starts_of
+from bnfit.arrays import Floats, Ints, starts_of
 from bnfit.engine.moments import Parts
 from bnfit.engine.values import logarithms
 from bnfit.engine.workers import Workers
@@ -27,6 +27,7 @@ from bnfit.model import Model, Reading, blocks_of, parts_of, records_for
 from bnfit.priors.dirichlet import LEARNED
 from bnfit.question import Question
 
+_COPIED = 2**20  # entries
 _MAX_KEPT = 2**29  # numbers held at once: 4 GiB
 
 
@@ -129,7 +130,9 @@ class Posterior:
         tails = require_level(level)
         question = Question(self._layout, target, given)
         answers = question.answer(
-            self._parameters(self.model.network.with_ancestors(question.nodes), range(self._draws))
+            self._parameters(
+                self.model.network.with_ancestors(question.nodes), np.arange(self._draws)
+            )
         )
         columns = answers.mean(axis=0), *np.quantile(answers, tails, axis=0)
         return dict(zip(question.keys, map(Estimate, *np.array(columns).tolist()), strict=True))
@@ -171,7 +174,7 @@ class Posterior:
         return sum(map(log_evidence, tables)) - float(spread)
 
     def _parameters(
-        self, tables: Sequence[str], chosen: Iterable[int]
+        self, tables: Sequence[str], chosen: Ints
     ) -> Iterator[tuple[Parameters, Floats]]:
         """These draws of these tables. A kernel density is redrawn by the Bayesian bootstrap."""
         layout, (probs, lines, densities) = parts_of(self.model)
@@ -179,21 +182,33 @@ class Posterior:
         forms = [layout.lines.forms[name] for name in layout.lines.owners(tables)]
         entries = np.flatnonzero(layout.mask(tables))
         require_room(2 * self._draws, len(entries) + int(layout.lines.mask(tables).sum()))
-        drawn, first = np.empty((2, self._draws, len(entries))), 0
-        for name in layout.owners(tables):
-            block = np.reshape(self._draws_and_logs(name), (2, self._draws, -1))
-            drawn[..., first : (first := first + block.shape[-1])] = block
+        drawn = self._entries(layout.owners(tables), chosen, len(entries))
         drawn_lines = {at.name: self._drawn_lines(at.name) for at in forms if not at.is_density}
         free = (each.name for each in forms if each.is_density and each.name not in self._frozen)
         addresses = [address for name in free for address in layout.lines.addresses(name)]
         rng = np.random.default_rng([self._seed, layout.size + layout.lines.size])
         for draw in chosen:
-            probs[entries], logs[entries] = drawn[:, draw]
+            probs[entries], logs[entries] = next(drawn)
             for name, block in drawn_lines.items():
                 lines[layout.lines.span(name)] = block[draw].ravel()
             redrawn = {address: densities[address].bootstrapped(rng) for address in addresses}
             layout.lines.put_densities(redrawn, lines)
             yield Parameters(probs, lines, RowDensities(densities | redrawn)), logs
+
+    def _entries(self, owners: Sequence[str], chosen: Ints, size: int) -> Iterator[Floats]:
+        """Each draw's probabilities over their logarithms. Few draws are copied at a time."""
+        blocks = [(*self._draws_and_logs(at), self.model[at].compact.probs > 0) for at in owners]
+        for some in np.array_split(chosen, min(len(chosen), len(chosen) * size // _COPIED + 1)):
+            both, first = np.empty((len(some), 2, size)), 0
+            for draws, logs, is_possible in blocks:
+                part = both[..., first : (first := first + is_possible.size)]
+                part[:, 0] = draws[some].reshape(len(some), -1)
+                if logs is None:  # a draw that underflowed to 0 must not rule evidence out
+                    floor = np.where(is_possible.ravel(), np.finfo(float).smallest_subnormal, 0.0)
+                    part[:, 1] = logarithms(np.maximum(part[:, 0], floor))
+                else:
+                    part[:, 1] = logs[some].reshape(len(some), -1)
+            yield from both
 
     def _owner(self, node: str) -> str:
         return self._layout.owner[self.model.network.find_table(node)]
@@ -232,17 +247,14 @@ class Posterior:
         own = self.dirichlet(node)
         return own, np.maximum(own.sum(axis=-1, keepdims=True) - own, 0.0)
 
-    def _draws_and_logs(self, owner: str) -> tuple[Floats, Floats]:
+    def _draws_and_logs(self, owner: str) -> tuple[Floats, Floats | None]:
         probs = self.model[owner].compact.probs
         shape = (self._draws, *probs.shape)
         require_room(self._draws, probs.size)
         if owner in self._frozen:
-            return np.broadcast_to(probs, shape), np.broadcast_to(logarithms(probs), shape)
+            return np.broadcast_to(probs, shape), None
         if owner in self._spans:
-            draws = self._sampled(owner).reshape(-1, *probs.shape)[: self._draws]
-            # A draw that underflowed to 0 is still possible, and must not rule evidence out.
-            floor = np.where(probs > 0, np.finfo(float).smallest_subnormal, 0.0)
-            return draws, logarithms(np.maximum(draws, floor))
+            return self._sampled(owner).reshape(-1, *probs.shape)[: self._draws], None
         rows = Rows(np.full(probs.size // probs.shape[-1], probs.shape[-1]))
         flat = np.broadcast_to(self.dirichlet(owner).ravel(), (self._draws, probs.size))
         draws, logs = rows.drawn(flat, self._rng(owner))
