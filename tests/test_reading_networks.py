@@ -88,10 +88,23 @@ def test_public_gaussian_files(data):
 
 
 def test_a_public_dynamic_file_with_a_node_outside_its_plate(data):
-    with pytest.warns(ConversionWarning, match="'Location' never changes"):
-        model = bnfit.load(data / "formats/xdsl/umbrella_dynamic.xdsl")
+    model = bnfit.load(data / "formats/xdsl/umbrella_dynamic.xdsl")
     answer = model.query("Rain[1]", {"Location[4]": "Sahara"})
     assert answer["true"] == pytest.approx(0.01 * 0.001 + 0.99 * 0.01)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"latent": "season"}, {"estimate": "mode"}, {"prior": None}]
+)
+def test_a_node_outside_the_plate_never_changes_in_a_fit(tmp_path, options):
+    truth = load_changed(tmp_path, "xdsl", 'season" dynamic="plate"', 'season"', files.DYNAMIC_XDSL)
+    records = truth.sample(30, length=4, gaps=0.3)
+    model = bnfit.fit(truth.network, records, time="time", **options)
+    for each in model, bnfit.update(model, records):
+        assert each["season"].probs.tolist() == [[1, 0], [0, 1]]
+    if not options:
+        answer = bnfit.posterior(model, records, 64).query("season[3]", {"season[0]": "wet"})
+        assert answer["wet"].low == 1
 
 
 @pytest.mark.parametrize(

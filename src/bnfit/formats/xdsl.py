@@ -161,13 +161,6 @@ def _read_time(
         if node.rests:
             node.rests, node.numbers = None, unusable("It is a noisy-MAX outside the plate.")
         node.note = replace(node.note, marks=(*(node.note.marks or ()), "static"))
-    if names := [node.name for node in static]:
-        warnings.warn(
-            f"Outside the temporal plate, {listing(names)} never changes, so it is read as copying "
-            f"its last state. For a fit to keep that, give this model as start= and freeze it.",
-            ConversionWarning,
-            stacklevel=5,
-        )
 
 
 def _copying(node: Node, nodes: dict[str, Node]) -> Floats:

@@ -38,7 +38,10 @@ def first_priors(recipe: Recipe, layout: Layout) -> dict[str, Dirichlet]:
     for name, choice in _choices_by_owner(recipe, layout, layout.axes).items():
         owner, scheme = layout.owner[name], layout.schemes.get(name)
         prior: Dirichlet | None
-        if isinstance(choice, Expert):
+        if name not in recipe.named_priors and _is_static(layout, name):
+            axes = layout.axes[name]
+            prior = Dirichlet("expert", np.broadcast_to(np.eye(len(axes.states)), axes.shape))
+        elif isinstance(choice, Expert):
             tied = layout.sharing([name]) if layout.network.ties and scheme is None else [name]
             believed = [_from_expert(choice, layout, at) for at in tied if at in choice.strength]
             prior = Dirichlet(
@@ -61,6 +64,13 @@ def first_priors(recipe: Recipe, layout: Layout) -> dict[str, Dirichlet]:
             _require_mode(owner, prior, layout)
         priors[owner] = prior
     return priors
+
+
+def _is_static(layout: Layout, name: str) -> bool:
+    """Whether this table copies the last state of a node that its file says never changes."""
+    note, last = layout.network.notes.get(name), layout.axes[name].parents[-1:]
+    is_marked = note is not None and "static" in (note.marks or ())
+    return is_marked and last == (f"{name}[t-1]",) and name not in layout.schemes
 
 
 def normal_priors(
