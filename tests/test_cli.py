@@ -180,7 +180,10 @@ def test_predictions_carry_a_first_column_of_ids(run, tmp_path):
     run("fit 'jam -> late' mornings.csv -o m.json")
     run("predict m.json ids.csv late -o p.parquet")
     assert pl.read_parquet("p.parquet")["who"].to_list() == ["007", "=b"]
-    assert run("predict m.json teams.csv late").startswith("no,yes")
+    (tmp_path / "counts.cas").write_text("NumCases jam\n3 no\n4 yes\n")
+    pl.DataFrame({"raw": [b"a", b"b"], "jam": ["no", "yes"]}).write_parquet("raw.parquet")
+    for name in "teams.csv", "counts.cas", "raw.parquet":
+        assert run(f"predict m.json {name} late").startswith("no,yes")
 
 
 def test_drawn_copies_say_when_the_numbers_are_taken_as_certain(run, capsys, monkeypatch):
@@ -207,7 +210,7 @@ def test_an_experts_numbers_are_not_dropped_unnoticed(run, tmp_path):
     run("convert model.json expert.bif")
     before = (tmp_path / "expert.bif").read_bytes()
     assert "add --expert expert.bif" in run("fit expert.bif mornings.csv")
-    assert "without using them" in run("fit expert.bif mornings.csv -o ./expert.bif", 2)
+    assert "not refine them" in run("fit expert.bif mornings.csv -o ./expert.bif", 2)
     assert (tmp_path / "expert.bif").read_bytes() == before
     line = "fit expert.bif mornings.csv --expert expert.bif --strength 5 -o expert.bif"
     assert "not used" not in run(line)

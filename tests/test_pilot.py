@@ -46,3 +46,14 @@ def test_an_unclear_race_is_run_again_on_all_the_records(monkeypatch):
     monkeypatch.setattr(pilot, "ROWS", 1_000)
     monkeypatch.setattr(pilot, "_is_clear", lambda *_: False)
     assert bnfit.fit(CLASSES.network, frame).trace == slow.trace
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_outliers_that_the_sample_missed_get_their_class(seed, monkeypatch):
+    rng, network = np.random.default_rng(seed), Network("k -> y", {"k": Latent(3)})
+    y = rng.normal(6 * rng.integers(0, 3, 8_000))
+    y[rng.choice(len(y), 2)] = rng.normal(3_000, 1, 2)
+    slow = bnfit.fit(network, {"y": y}, restarts=6)
+    monkeypatch.setattr(pilot, "ROWS", 500)
+    fast = bnfit.fit(network, {"y": y}, restarts=6)
+    assert fast.trace.log_likelihood == approx(slow.trace.log_likelihood)

@@ -14,7 +14,7 @@ from python_calamine import CalamineWorkbook
 from xlsxwriter import Workbook
 
 import bnfit
-from bnfit.records import delimited, files, json_lines
+from bnfit.records import delimited, files, json_lines, passages
 from bnfit.records.writing import write_records
 from tests.conftest import ROOT
 from tests.helpers import assert_same_tables
@@ -360,14 +360,14 @@ def test_records_that_spell_a_key_in_two_ways_are_refused(tmp_path):
             bnfit.fit("a", data)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(75))
 def test_regular_json_lines_are_read_as_any_others(saved, monkeypatch, seed):
     """One odd line comes after those from which the types are taken."""
     rng = random.Random(seed)
     kinds = ['"a"', '"true"'], ["1", "2"], ["0.5", "2"], ["true", "false"], ["null"]
     odd = '"1"', "1.5", "true", str(2**53 + 1), str(2**70), "NaN", '1, "x": 2', '1, "z": 2', "[1]"
-    usual = [*kinds[seed % 5], "null"]
-    cells = [*rng.choices(usual, k=6), rng.choice([*odd, '"a\\": b"', "1e400", *usual])]
+    odd += '"annulled", "z": 2', '"q", "x" : "r"', '"\\ud800"', '"a\\": b"', "1e400", "null"
+    cells = [*rng.choices([*kinds[seed % 5], "null"], k=6), odd[seed // 5]]
     text = "".join(f'{{"y": "k", "x": {cell}}}\n' for cell in cells)
     monkeypatch.setattr(json_lines, "_GLANCE", 4)
 
@@ -402,9 +402,36 @@ def test_notes_under_the_records_are_skipped(saved, ending, foot):
 
 @pytest.mark.parametrize("ending", ["csv", "xlsx"])
 @pytest.mark.parametrize(
+    "foot", [[[], ["Mary Ann Smith"], ["Bob"]], [["Jo", "a", 1], ["average", "b"]]]
+)
+def test_records_at_the_foot_stay_records(saved, ending, foot):
+    sheet = as_sheet(saved, ending, foot)
+    assert bnfit.fit("kind -> size", sheet).impute(sheet)["id"][-1] == foot[-1][0]
+
+
+def test_what_may_be_a_note_or_a_state_is_never_dropped(saved):
+    text = "edu,y\nprimary,a\ncollege,b\n,\n{},\nphd,\n"
+    model = bnfit.fit("edu -> y", saved("x.csv", text.format("some high school")))
+    assert len(model["edu"].states) == 4
+    with pytest.raises(bnfit.BnfitError, match="line 5.*looks like a note"):
+        bnfit.fit("edu -> y", saved("x.csv", text.format("prefer not to say")))
+    model = bnfit.fit("x", saved("x.csv", "x\nmin\nmax\nmean\nmin\nmax\nmin\n"))
+    assert model.trace.records == 6
+
+
+@pytest.mark.parametrize("rows", range(20, 36))
+def test_notes_are_found_wherever_a_block_ends(saved, monkeypatch, rows):
+    monkeypatch.setattr(passages, "BLOCK_BYTES", 64)
+    text = "a,b\n" + "x,y\n" * (40 + rows) + "\nSource: survey\nSource: survey 2\n"
+    assert bnfit.fit("a -> b", saved("x.csv", text)).trace.records == 40 + rows
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+@pytest.mark.parametrize(
     "foot",
     [
         [["Total", "", 24], [], ["Source: the clinic"]],
+        [["Meanwhile", "a", 4], ["Mean", "", 4]],
         [[], ["Mean", "", 4], ["SD", "", 1.87]],
         [["", "Total", 24], ["", "n", 6]],
         [["", "", 24], []],

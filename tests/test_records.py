@@ -290,3 +290,8 @@ def test_display_names_stand_for_nodes_and_states(tmp_path):
     expert, sheet = load_text(tmp_path, "x.net", text), {"chest pain": ["s0", "severe", "s1"]}
     assert bnfit.fit(expert, sheet)["c1"].counts.tolist() == [1, 2]
     assert expert.query("Chest pain") == expert.query("c1")
+    gappy = load_text(tmp_path, "x.net", text.replace("Severe", "NA"))
+    assert bnfit.fit(gappy, {"c1": ["s0", "NA"]})["c1"].counts.tolist() == [1, 0]
+    shifted = text.replace("HR_State_1", 'HR_State_0 = "s1"; HR_State_1')
+    with pytest.raises(bnfit.BnfitError, match="holds 'Severe'"):
+        bnfit.fit(load_text(tmp_path, "x.net", shifted), {"c1": ["s1", "Severe"]})

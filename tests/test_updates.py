@@ -158,6 +158,17 @@ def test_compact_tables_gain_states(family):
         assert_alike(found, whole, frame, 1e-4 if is_noisy else 1e-8)  # EM stops at its `tol`
 
 
+def test_pooled_counts_are_never_parted():
+    swap = Network("p -> c", {"c": Categorical(tie_rows={"relabel": {"x": "y", "y": "x"}})})
+    first = bnfit.fit(swap, {"p": [*"xxxy"], "c": [*"xxxy"]})
+    with pytest.raises(BnfitError, match="part cells whose counts were pooled"):
+        bnfit.update(first, {"p": [*"xy"], "c": [*"zz"]}, unknown="add")
+    group = {"c": Categorical(tie_rows=[["x,y", "y,y"]])}
+    rows = dict.fromkeys("pqc", ("x", "y"))
+    with pytest.raises(BnfitError, match="part cells whose counts were pooled"):
+        bnfit.merge([bnfit.fit(Network(at, group), rows) for at in ("p, q -> c", "q, p -> c")])
+
+
 def test_a_new_level_of_a_noisy_node_has_no_rank():
     first = bnfit.fit(
         Network("a -> y", {"y": bnfit.NoisyMax(["0", "1"])}), {"a": [0, 1], "y": [0, 1]}

@@ -10,6 +10,9 @@ import numpy as np
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 
+MARKERS = {"", "?", "*", "NA", "N/A", "#N/A", "NaN", "nan", "NULL"}
+"""The texts that stand for a gap."""
+
 
 def label(value: object) -> str:
     """The text that stands for a value. Whole numbers lose their `.0`."""
@@ -63,8 +66,11 @@ class Matcher:
     """Finds the label that a value means: exactly, or else loosely if that picks just one."""
 
     def __init__(self, labels: Sequence[str], titles: Sequence[str | None] = ()) -> None:
-        self._labels, self._titles = labels, titles
+        self._labels, self._titles = labels, list[str | None]()
         self._exact = {text: position for position, text in enumerate(labels)}
+        # Where one label is another's title, a column might be read by both at once.
+        if all(self.find(title) in (None, at) for at, title in enumerate(titles) if title):
+            self._titles = [folded(title) if title else None for title in titles]
 
     def find(self, value: object) -> int | None:
         text = label(value)
@@ -74,10 +80,9 @@ class Matcher:
             found = positions.get(spelling(text), [])
             if len(found) == 1 and (spelling is not number_in or self._is_plain(text, found[0])):
                 return found[0]
-        titled = [
-            at for at, each in enumerate(self._titles) if each and folded(each) == folded(text)
-        ]
-        return titled[0] if len(titled) == 1 else None
+        if text.strip() in MARKERS or self._titles.count(folded(text)) != 1:
+            return None
+        return self._titles.index(folded(text))
 
     def _is_plain(self, text: str, position: int) -> bool:
         """`1.0` is the number 1, but the codes `250.0` and `250.00` are not each other."""

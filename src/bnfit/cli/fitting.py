@@ -94,11 +94,11 @@ def fit(
     if output is not None:
         require_savable(output)
     given = inputs.network_or_model(network)
-    has_numbers = isinstance(given, bnfit.Model) and given.history is None
-    if has_numbers and not expert and output and output.resolve() == Path(network).resolve():
+    discards_numbers = isinstance(given, bnfit.Model) and not (given.history or expert or frozen)
+    if discards_numbers and output and output.resolve() == Path(network).resolve():
         raise bnfit.BnfitError(
-            f"This would replace the numbers in {network} without using them. Add --expert "
-            f"{network} to refine them, or name another file with -o."
+            f"This would replace the numbers in {network}, and not refine them. Add --expert "
+            f"{network} to do that, or name another file with -o."
         )
     graph, hidden = inputs.declared_network(given, family or [], states or [], latent or [])
     learn = partial(
@@ -136,7 +136,7 @@ def fit(
     if output is not None:
         bnfit.save(model, output)
     outputs.print_model(model)
-    if has_numbers and not (expert or frozen):
+    if discards_numbers and start is None:
         print(f"\nThe numbers in {network} were not used. To refine them, add --expert {network}.")
     if output is None:
         print("\nNot saved: add -o MODEL.json to keep it.")

@@ -15,6 +15,7 @@ from bnfit.records.headers import are_sought
 from bnfit.records.streams import parts_of_data
 
 _LEAST_DRAWS = 200
+_WRITABLE = pl.String, pl.Categorical, pl.Enum, pl.Date, pl.Datetime
 
 
 def with_ids(model: Model, data: Any, found: pl.DataFrame) -> pl.DataFrame:
@@ -26,10 +27,13 @@ def with_ids(model: Model, data: Any, found: pl.DataFrame) -> pl.DataFrame:
         return found
     names = [*model.network.nodes, *model.network.titles.values()]
     source = open_source(data, names)
-    if are_sought(source.names[:1], names) != [False]:
+    if are_sought(source.names[:1], names)[0] or source.names[0] == getattr(
+        source, "weights", None
+    ):
         return found
     (ids,) = source.read([], [0])[2]
-    if not ids.drop_nulls().is_unique().all():
+    is_plain = ids.dtype.is_numeric() or ids.dtype in _WRITABLE
+    if not (is_plain and ids.count() and ids.drop_nulls().is_unique().all()):
         return found
     return found.insert_column(0, ids.alias(spare_name(source.names[0], found.columns)))
 

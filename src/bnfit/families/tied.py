@@ -39,7 +39,14 @@ class Tied(Scheme):
         return np.asarray(sums / sums.sum(axis=-1, keepdims=True))
 
     def carried(self, old: "Tied", counts: Floats) -> Floats:
-        """Cells that were tied still are, so it does not matter which of them had the counts."""
+        """Nothing says which of the tied cells had the counts, so they must still be tied."""
+        before = old.axes.embedded(old._entry.astype(float) + 1, self.axes)
+        pairs = np.unique([before[before > 0], self._entry[before > 0]], axis=1)
+        if pairs.shape[1] > len(np.unique(old._entry)):
+            raise BnfitError(
+                f"With these states, or this order of parents, the ties of {self.axes.name!r} "
+                "part cells whose counts were pooled. Declare it alike for all the records."
+            )
         cells = counts.ravel()[old._entry] / np.bincount(old._entry.ravel())[old._entry]
         table = old.axes.embedded(cells, self.axes)
         return self.statistics(table.ravel(), np.empty(self.compact.shape), None)

@@ -3,24 +3,30 @@
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from bnfit.errors import BnfitError
 from bnfit.history import SAME_OPTIMUM, Trace
+from bnfit.layout import Parameters
 from bnfit.learning.climber import Climber, Priors, Summit
 
 ROWS = 20_000
 _ROWS_A_PARAMETER = 50
 _LEAST_SAVING = 4
+_SPARE_NATS = 10
 
 
 def first_climb(climber: Climber, priors: Priors, rough: bool) -> Summit:
-    """From the sample's winner if it won clearly, and else from every start."""
-    if (pilot := _pilot(climber, priors)) is None:
-        return climber.climb(priors, None, rough)
-    summit = climber.climb(priors, pilot, rough)
-    return summit._replace(trace=replace(summit.trace, restarts=pilot.trace.restarts))
+    """From the sample's winner if it won clearly and holds up, and else from every start."""
+    if (found := _pilot(climber, priors)) is not None:
+        pilot, winner = found
+        summit = climber.climb(priors, winner, rough)
+        if _is_typical(pilot, winner, summit.parameters):
+            return summit._replace(trace=replace(summit.trace, restarts=winner.trace.restarts))
+    return climber.climb(priors, None, rough)
 
 
-def _pilot(climber: Climber, priors: Priors) -> Summit | None:
+def _pilot(climber: Climber, priors: Priors) -> tuple[Climber, Summit] | None:
     recipe, tally, layout = climber.recipe, climber.share.tally, climber.layout
     parameters = layout.size + layout.lines.size
     rows = max(ROWS, _ROWS_A_PARAMETER * parameters)
@@ -37,7 +43,7 @@ def _pilot(climber: Climber, priors: Priors) -> Summit | None:
             if leader := pilot.so_far():
                 climber.climb(priors, leader, max_iter=1)
             raise
-        return summit if _is_clear(summit.trace, parameters) else None
+        return (pilot, summit) if _is_clear(summit.trace, parameters) else None
     return None
 
 
@@ -46,3 +52,18 @@ def _is_clear(trace: Trace, parameters: int) -> bool:
     best = trace.objective[-1]
     below = [best - each.objective[-1] for each in trace.restarts if each.converged]
     return trace.agreeing > 1 and not any(SAME_OPTIMUM < each < parameters for each in below)
+
+
+def _is_typical(pilot: Climber, winner: Summit, final: Parameters) -> bool:
+    """Whether the final numbers suit the sample, as they do not if it missed some outliers.
+
+    Chance alone costs half a nat a parameter. A stretch's first steps are not a sequence's.
+    """
+    layout, own = pilot.layout, winner.parameters
+    firsts = [name for name in layout.network.tables if name not in layout.network.nodes]
+    tried = final._replace(
+        probs=np.where(layout.mask(firsts), own.probs, final.probs),
+        lines=np.where(layout.lines.mask(firsts), own.lines, final.lines),
+    )
+    loss = winner.trace.log_likelihood - pilot.evidence.expect(layout.values(tried)).log_likelihood
+    return loss < layout.size + layout.lines.size + _SPARE_NATS

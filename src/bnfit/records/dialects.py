@@ -88,24 +88,38 @@ def read_dialect(
 def _without_foot(
     text: Iterator[Passage], dialect: Dialect, expected: Sequence[str]
 ) -> Iterator[Passage]:
-    last = next(text, None)
-    for following in text:
-        yield from filter(None, [last])
-        last = following
-    if last is None:
+    held: list[Passage] = []
+    for passage in text:
+        held.append(passage)
+        if len(held) > 2:
+            yield held.pop(0)
+    if not held:
         return
+    last = held.pop()
+    if held and last.lines <= FOOT_ROWS:  # the foot may begin in the passage before
+        before = held.pop()
+        last = Passage(before.text + last.text, before.first_line, before.lines + last.lines)
+    yield from held
     lines = last.text.rsplit(b"\n", FOOT_ROWS + 1)[-FOOT_ROWS - 1 : -1]
     lines = [*takewhile(lambda line: line.count(b'"') % 2 == 0, lines[::-1])][::-1]
     first = last.first_line + last.lines - len(lines)
     foot = foot_length(
         [_row_at([line.decode()], 0, dialect)[0] for line in lines],
         are_sought(dialect.names, expected),
-        lambda cell: last.text.count(cell.encode()),
+        partial(_count_cells, last.text, dialect.separator),
         lambda at: f"line {first + at:,} of {dialect.name}",
     )
     if foot < last.lines:
         size = len(last.text) - sum(len(line) + 1 for line in lines[len(lines) - foot :])
         yield Passage(last.text[:size], last.first_line, last.lines - foot)
+
+
+def _count_cells(text: bytes, separator: str, cell: str) -> int:
+    edges = f'{separator}\r\n"\t'.encode()
+    return sum(
+        text[found.start() - 1] in edges and text[found.end()] in edges
+        for found in re.finditer(re.escape(cell.encode()), text)
+    )
 
 
 def _candidates(given: Dialect) -> list[Dialect]:

@@ -12,7 +12,10 @@ from bnfit.labels import folded, label
 from bnfit.records.columns import Column, Source
 
 FOOT_ROWS = 30
-_NOTE = re.compile(r"(?i)\W*((data )?sources?|(foot)?notes?|n\.?b\.?)\s*:|[*†‡]+\s*\w+\s+\w")
+_NOTE = re.compile(r"(?i)\W*((data )?sources?|(foot)?notes?|n\.?b\.?)\s*:")
+_STARRED = re.compile(r"[*†‡]+\s*\w+\s+\w")
+_MORE_WORDS = 3
+_FIGURE = re.compile(r"\d")
 _SUMS = {"total", "totals", "subtotal", "grand total", "sum", "mean", "median"}
 _OTHER_SUMS = {"average", "count"}  # which might be states, and so count only beside the nodes
 _BESIDE_SUMS = {"n", "sd", "se", "std", "stdev", "std dev", "min", "max", "variance", "%"}
@@ -27,33 +30,59 @@ def foot_length(
 ) -> int:
     """How many of a sheet's last `rows` are notes, or blank rows round them.
 
-    A note fills the first cell alone, once, and says that it is one or stands apart. `is_read` is
-    by column, and `place` takes a position in `rows`.
+    A note fills the first cell alone, once, and says that it is one or is unlike the cells above.
+    `is_read` is by column, `occurrences` counts cells, and `place` takes a position in `rows`.
     """
     filled = [[at for at, cell in enumerate(row) if cell.strip()] for row in rows]
     lone = len(rows)
     while lone and len(is_read) > 1 and filled[lone - 1] in ([], [0]):
         lone -= 1
-    end = len(rows)
+    repeated = (at for at in range(lone, len(rows)) if filled[at] and occurrences(rows[at][0]) > 1)
+    lone = max(repeated, default=lone - 1) + 1
+    end, above = len(rows), [row[0] for row in rows[:lone] if row]
     for at in (at for at in range(lone, len(rows)) if filled[at]):
         text, is_apart = rows[at][0], at > 0 and not filled[at - 1]
-        if occurrences(text) > 1:
-            end = len(rows)
-        elif _NOTE.match(text) or (is_apart and len(text.split()) > 2):
-            end = min(end, at)
+        may_be_record = len(rows[at]) > 1
+        if _NOTE.match(text) or _stands_out(text, above * may_be_record, is_apart):
+            if is_read[0] and may_be_record and not _NOTE.match(text):
+                raise BnfitError(
+                    f"{text!r}, in {place(at)}, looks like a note under the records. Remove it, "
+                    "or if it is a record, move it up."
+                )
+            end = at
+            break
     while 0 < end < len(rows) and not filled[end - 1]:
         end -= 1
-    for at in reversed([at for at in range(end) if filled[at]]):
-        column = filled[at][0]
-        if (word := _word(text := rows[at][column])) not in _SUMS | _OTHER_SUMS | _BESIDE_SUMS:
-            break
-        is_label = not any(is_read[column : column + 1]) and occurrences(text) == 1
-        if word not in _BESIDE_SUMS and is_label and len(filled[at]) > 1:
+    _refuse_labelled_sums(rows[:end], is_read, occurrences, place)
+    return len(rows) - end
+
+
+def _stands_out(text: str, above: Sequence[str], is_apart: bool) -> bool:
+    if _STARRED.match(text):
+        return not any(map(_STARRED.match, above))
+    usual = max((len(each.split()) for each in above), default=0)
+    return is_apart and len(text.split()) >= usual + _MORE_WORDS
+
+
+def _refuse_labelled_sums(
+    rows: Sequence[Sequence[str]],
+    is_read: Sequence[bool],
+    occurrences: Callable[[str], int],
+    place: Callable[[int], str],
+) -> None:
+    for at in reversed(range(len(rows))):
+        if not (filled := {column: cell for column, cell in enumerate(rows[at]) if cell.strip()}):
+            continue
+        text = filled.pop(column := min(filled))
+        if (word := _word(text)) not in _SUMS | _OTHER_SUMS | _BESIDE_SUMS:
+            return
+        is_label = not any(is_read[column : column + 1]) and occurrences(text) < 2
+        has_figures = any(map(_FIGURE.search, filled.values()))
+        if word not in _BESIDE_SUMS and is_label and has_figures:
             raise BnfitError(
                 f"The row {text!r}, in {place(at)}, looks like sums of those above. Remove it, or "
                 "if it is a record, move it up."
             )
-    return len(rows) - end
 
 
 def refuse_total_row(source: Source, node: str, column: Column) -> None:
@@ -63,8 +92,8 @@ def refuse_total_row(source: Source, node: str, column: Column) -> None:
     for code in (at for at, value in enumerate(column.values) if _word(label(value)) in _SUMS):
         rows = np.flatnonzero(column.codes == code)
         if len(rows) == 1 and len(below := column.codes[rows[0] :]) <= FOOT_ROWS:
-            words = {_word(label(column.values[each])) for each in below if each >= 0}
-            if words <= _SUMS | _OTHER_SUMS | _BESIDE_SUMS:
+            words = [_word(label(column.values[each])) for each in below if each >= 0]
+            if len({*words} & (_SUMS | _OTHER_SUMS | _BESIDE_SUMS)) == len(words):
                 raise BnfitError(
                     f"Column {node!r} ends with {column.values[code]!r}, in "
                     f"{source.place(int(rows[0]))}. Remove that row of sums or, if this really is "

@@ -20,7 +20,6 @@ from bnfit.records.passages import Passage
 
 _MOST_CELLS_A_BYTE = 100  # a table emptier than this has values for keys
 _GLANCE = 200  # lines
-_WORDS = b"null", b"true", b"false"
 
 Numbered = tuple[int, dict[str, Any]]
 
@@ -51,7 +50,7 @@ def _regular(passages: Sequence[Passage]) -> pl.DataFrame | None:
     """Polars' reading, if it accounts for every line, key and flag. It would pass over a repeated
     key and turn a flag among numbers into one, and it cannot name a line at fault."""
     text, lines = b"".join(each.text for each in passages), sum(each.lines for each in passages)
-    if not lines or text.count(b"{") != lines or b"[" in text:
+    if not lines or text.count(b"{") != lines or _defies_counting(text):
         return None
     try:
         frame = pl.read_ndjson(text, infer_schema_length=_GLANCE)
@@ -61,13 +60,20 @@ def _regular(passages: Sequence[Passage]) -> pl.DataFrame | None:
     cells, flagged = (
         at.height * at.width - np.sum(at.null_count().rows()) for at in (frame, flags)
     )
-    nulls, trues, falses = (_bare(text, word) for word in _WORDS)
+    trues, falses = _bare(text, b"true"), _bare(text, b"false")
+    nulls = text.count(b'":null') + text.count(b'": null')
     floats = frame.select(cs.float().abs().max()).rows()
     is_whole = (frame.height, text.count(b'":'), trues + falses) == (lines, cells + nulls, flagged)
     is_exact = all((each or 0) < 2**53 for row in floats for each in row)
     is_plain = set(frame.dtypes) <= {pl.String, pl.Int64, pl.Float64, pl.Boolean, pl.Null}
     are_distinct = len(set(map(folded, frame.columns))) == frame.width
     return frame if is_whole and is_exact and is_plain and are_distinct else None
+
+
+def _defies_counting(text: bytes) -> bool:
+    """Whether a key may end otherwise than in `":`, or Polars might mend half a character."""
+    has_escapes = b"\\" in text and any(each in text for each in (b'\\"', b"\\ud", b"\\uD"))
+    return has_escapes or any(each in text for each in (b"[", b"\t", b'" '))
 
 
 def _bare(text: bytes, word: bytes) -> int:

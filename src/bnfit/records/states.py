@@ -8,10 +8,9 @@ import numpy as np
 
 from bnfit.arrays import MAX_STATES
 from bnfit.errors import BnfitError, listing
-from bnfit.labels import folded, label, naturally_sorted, number_in, plain_spelling, tidy
+from bnfit.labels import MARKERS, folded, label, naturally_sorted, number_in, plain_spelling, tidy
 from bnfit.records.columns import Column, StateNumber
 
-_MARKERS = {"", "?", "*", "NA", "N/A", "#N/A", "NaN", "nan", "NULL"}
 _NEAR_MARKERS = {"n/a", "#n/a", "null"}
 _THOUSANDS = re.compile(r"(?<=\d)[,.'\s](?=\d{3}[,.'\s])")
 _UNITS = re.compile(r"[%$€£¥]")
@@ -36,7 +35,7 @@ def is_null(value: object) -> bool:
 def marker_of(value: object) -> str | None:
     """The name of the gap marker that a value is, if it is one."""
     text = "" if is_null(value) else label(value).strip()
-    return (text or NULL) if text in _MARKERS else None
+    return (text or NULL) if text in MARKERS else None
 
 
 def are_measurements(column: Column) -> bool:
