@@ -42,6 +42,18 @@ def rows_of(sources, width):
     return rows, places
 
 
+def test_long_lines_come_in_larger_passages(monkeypatch):
+    monkeypatch.setattr(passages, "BLOCK_BYTES", 10_000)
+    text = (b"x," * 1_500 + b"\n") * 60
+    blocks = (text[at : at + 10_000] for at in range(0, len(text), 10_000))
+    found = list(passages.passages(blocks, "x"))
+    assert b"".join(each.text for each in found) == text
+    assert all(30_000 - 3_001 < len(each.text) <= 43_001 for each in found[:-1])
+    assert [each.first_line for each in found[1:]] == [
+        each.first_line + each.lines for each in found[:-1]
+    ]
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_batches_give_every_cell_and_its_line(small_batches, tmp_path, seed):
     rng = random.Random(seed)

@@ -58,8 +58,8 @@ class Case:
         estimator = getattr(bnfit.sklearn, name)(self.network)
         features, target = self.data, None
         if name == "NetworkClassifier":
-            features = self.data[[at for at in self.data.columns if at != self.node]]
-            target = self.data[self.node].to_numpy()
+            features = self.data[[at for at in self.data.columns if at != self.last]]
+            target = self.data[self.last].to_numpy()
         return lambda: getattr(estimator.fit(features, target), method)(features)
 
     def curve(self) -> Work:

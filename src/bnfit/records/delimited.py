@@ -27,7 +27,8 @@ from bnfit.records.polars_source import code_texts, refilled
 from bnfit.records.splitting import code_cells
 
 _SMALL_BYTES = 2**17
-_BATCH_BYTES = 10 * 2**20  # as measurements, a batch takes several times this in memory
+_ROWS_WORTH_A_THREAD = 4096
+_BATCH_BYTES = 13 * 2**20  # as measurements, a batch takes several times this in memory
 
 
 class _Parsed(NamedTuple):
@@ -40,7 +41,8 @@ def delimited_batches(dialect: Dialect, passages: Iterable[Passage]) -> Iterator
     held: list[Passage] = []
     for passage in passages:
         cells = sum(each.lines for each in held) * len(dialect.names)
-        if cells >= BATCH_CELLS or sum(len(each.text) for each in held) >= _BATCH_BYTES:
+        size = sum(len(each.text) for each in (*held, passage))
+        if held and (cells >= BATCH_CELLS or size > _BATCH_BYTES):
             yield DelimitedSource(dialect, held)
             held = []
         held.append(passage)
@@ -68,7 +70,8 @@ class DelimitedSource:
         with Workers() as workers:
             parts = list(workers.map(partial(self._parse, coded, plain), self._passages))
             by_column = [[part.coded[at] for part in parts] for at in range(len(coded))]
-            columns = list((workers.map if len(parts) > 1 else map)(joined, by_column))
+            is_long = len(parts) > 1 and len(parts[0].lines) > _ROWS_WORTH_A_THREAD
+            columns = list((workers.map if is_long else map)(joined, by_column))
         self._lines = [part.lines for part in parts]
         for column in columns if self._dialect.is_case_file else ():
             column.values[:] = map(_state_or_number, column.values)

@@ -28,7 +28,8 @@ def json_source(passages: Iterable[Passage], name: str, keys: Iterable[str] = ()
     passages = list(passages)
     if (frame := _regular(passages)) is not None:
         lines = range(passages[0].first_line, passages[0].first_line + frame.height)
-        lacking = (pl.lit(None).alias(key) for key in keys if key not in frame.columns)
+        shown = set(frame.columns)
+        lacking = (pl.lit(None).alias(key) for key in keys if key not in shown)
         frame = frame.with_columns(lacking)
         return CellsSource(frame, frame.columns, partial(_place, lines, name))
     numbered = [each for passage in passages for each in _records(passage, name)]

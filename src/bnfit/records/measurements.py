@@ -81,19 +81,20 @@ def _named(declared: object, value: object) -> float | None:
 
 def refuse_two_spellings(node: str, series: pl.Series, numbers: Floats) -> None:
     """`250.0` beside `250.00` is a sign of codes, which must not pass for measurements."""
-    if series.dtype == pl.String:
-        # Of two spellings, one is not the shortest. Few cells are like that, or equal to one.
-        pairs = pl.DataFrame({"text": series, "number": numbers}).drop_nans()
-        longer = pl.col("number").filter(~pl.col("text").str.contains(_SHORTEST_SPELLING))
-        pairs = pairs.filter(pl.col("number").is_in(longer.implode()))
-        pairs = pairs.with_columns(pl.col("text").str.strip_chars())
-        is_minus_zero = (pl.col("number") == 0) & pl.col("text").str.starts_with("-")  # by rounding
-        pairs = pairs.unique("text").filter(~is_minus_zero)
-        twins = pairs.filter(pl.col("number").is_duplicated())["text"].sort()
-        exact = [text for text in twins if number_in(text) is not None]
-        refuse_lookalikes(
-            node, exact, f" If they are measurements, nodes={{{node!r}: Gaussian()}}."
-        )
+    if series.dtype != pl.String:
+        return
+    # Of two spellings, one is not the shortest. Few cells are like that, or equal to one.
+    longer = pl.col("number").filter(~pl.col("text").str.contains(_SHORTEST_SPELLING))
+    pairs = pl.DataFrame({"text": series, "number": pl.Series(numbers, nan_to_null=True)})
+    pairs = pairs.filter(pl.col("number").is_in(longer.implode()))
+    if pairs["text"].n_unique() == pairs["number"].n_unique():
+        return
+    pairs = pairs.with_columns(pl.col("text").str.strip_chars())
+    is_minus_zero = (pl.col("number") == 0) & pl.col("text").str.starts_with("-")  # by rounding
+    pairs = pairs.unique("text").filter(~is_minus_zero)
+    twins = pairs.filter(pl.col("number").is_duplicated())["text"].sort()
+    exact = [text for text in twins if number_in(text) is not None]
+    refuse_lookalikes(node, exact, f" If they are measurements, nodes={{{node!r}: Gaussian()}}.")
 
 
 def write_codes(declared: object, numbers: Floats, has_gaps: bool, out: Ints) -> None:

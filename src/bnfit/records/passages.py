@@ -8,6 +8,8 @@ from bnfit.errors import BnfitError
 
 BLOCK_BYTES = 3 * 2**20
 MOST_RECORD_BYTES = 2**25
+_LONG_LINE = 2048  # bytes
+_BLOCKS_OF_LONG_LINES = 3
 
 
 class Passage(NamedTuple):
@@ -28,7 +30,7 @@ def passages(
     """`end` finds where the last whole record of a text ends. It is spared a text of one block."""
     held = b""
     for block in blocks:
-        cut = end(held) if held else 0
+        cut = end(held) if _is_enough(held) else 0
         if cut:
             yield (passage := Passage(text := held[:cut], line, count_lines(text)))
             line += passage.lines
@@ -41,3 +43,9 @@ def passages(
     if held:
         text = held if held.endswith(b"\n") else held + b"\n"
         yield Passage(text, line, count_lines(text))
+
+
+def _is_enough(text: bytes) -> bool:
+    """A passage costs something for each column, so long lines come in larger ones."""
+    has_long_lines = text.count(b"\n", 0, 2**16) < min(len(text), 2**16) // _LONG_LINE
+    return len(text) > has_long_lines * _BLOCKS_OF_LONG_LINES * BLOCK_BYTES

@@ -16,6 +16,7 @@ _THOUSANDS = re.compile(r"(?<=\d)[,.'\s](?=\d{3}[,.'\s])")
 _UNITS = re.compile(r"[%$€£¥]")
 _DASHES = {".", "..", "-", "--", "\u2013", "\u2014"}  # how some programs mark a gap among numbers
 _WIDEST_SPAN = 20
+_PLAIN_FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.0*[1-9][0-9]*")
 _VALUES_TRIED = 2_000
 
 NULL, UNKNOWN = "empty", "unknown value"
@@ -45,6 +46,9 @@ def are_measurements(column: Column) -> bool:
     if column.kind == "number":
         return any(not (marker_of(at) or float(at).is_integer()) for at in column.values)
     values = column.values[:: len(column.values) // _VALUES_TRIED + 1]
+    fractions = filter(_PLAIN_FRACTION.fullmatch, map(str, values))
+    if column.kind == "file" and 2 * len([*fractions]) > len(values):  # the usual case, quickly
+        return True
     numbers = [
         _quantity(
             _THOUSANDS.sub("", value).replace(",", ".") if isinstance(value, str) else value, column
