@@ -58,8 +58,9 @@ class Case:
         estimator = getattr(bnfit.sklearn, name)(self.network)
         features, target = self.data, None
         if name == "NetworkClassifier":
-            features = self.data[[at for at in self.data.columns if at != self.last]]
-            target = self.data[self.last].to_numpy()
+            node = next(at for at in self.network.nodes if at in self.data.columns)
+            features = self.data[[at for at in self.data.columns if at != node]]
+            target = self.data[node].to_numpy()
         return lambda: getattr(estimator.fit(features, target), method)(features)
 
     def curve(self) -> Work:
