@@ -157,6 +157,8 @@ class Density:
                 image = wall + (wall - image[0][::-1]), image[1][::-1]
                 parts.insert(0 if side < 0 else len(parts), image)
                 wall += side * (high - low)
+        if len(parts) == 1:
+            return points, weights
         every, their_weights = map(np.concatenate, zip(*parts, strict=True))
         return np.maximum.accumulate(every), their_weights
 
@@ -176,7 +178,7 @@ class Density:
     def _moments(self) -> tuple[float, float]:
         (points, weights), origin = self._mirrored, float(self._merged[0][0])
         apart = (points - origin) / self.bandwidth
-        inside, (pull, squeeze) = np.ones(len(points)), np.zeros((2, len(points)))
+        inside, pull, squeeze = np.ones(1), np.zeros(1), np.zeros(1)
         for wall, side in zip(self._limits, (1.0, -1.0), strict=True):
             if math.isfinite(wall):  # each kernel is cut off there
                 from scipy.special import ndtr
@@ -184,9 +186,10 @@ class Density:
                 depth = side * (points - wall) / self.bandwidth
                 height = np.exp(-0.5 * depth**2) / math.sqrt(math.tau)
                 inside, pull = inside - ndtr(-depth), pull + side * height
-                squeeze += depth * height
+                squeeze = squeeze + depth * height
         mean = (weights * (apart * inside + pull)).sum() / self._total
-        squares = ((apart - mean) ** 2 + 1) * inside + 2 * (apart - mean) * pull - squeeze
+        apart -= mean
+        squares = (apart * inside + 2 * pull) * apart + (inside - squeeze)
         variance = (weights * squares).sum() / self._total
         return float(origin + mean * self.bandwidth), float(variance * self.bandwidth**2)
 
