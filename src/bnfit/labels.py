@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
@@ -66,23 +67,33 @@ class Matcher:
     """Finds the label that a value means: exactly, or else loosely if that picks just one."""
 
     def __init__(self, labels: Sequence[str], titles: Sequence[str | None] = ()) -> None:
-        self._labels, self._titles = labels, list[str | None]()
+        self._labels, self._titles = labels, titles
         self._exact = {text: position for position, text in enumerate(labels)}
-        # Where one label is another's title, a column might be read by both at once.
-        if all(self.find(title) in (None, at) for at, title in enumerate(titles) if title):
-            self._titles = [folded(title) if title else None for title in titles]
 
     def find(self, value: object) -> int | None:
         text = label(value)
+        found = self._by_label(text)
+        if found is None and self._titled and text.strip() not in MARKERS:
+            return self._titled.get(folded(text))
+        return found
+
+    def _by_label(self, text: str) -> int | None:
         if text in self._exact:
             return self._exact[text]
         for spelling, positions in self._loosely:
             found = positions.get(spelling(text), [])
             if len(found) == 1 and (spelling is not number_in or self._is_plain(text, found[0])):
                 return found[0]
-        if text.strip() in MARKERS or self._titles.count(folded(text)) != 1:
-            return None
-        return self._titles.index(folded(text))
+        return None
+
+    @cached_property
+    def _titled(self) -> dict[str, int]:
+        """Empty if one label is another's title, since a column might be read by both at once."""
+        titles = {at: title for at, title in enumerate(self._titles) if title}
+        if any(self._by_label(title) not in (None, at) for at, title in titles.items()):
+            return {}
+        uses = Counter(map(folded, titles.values()))
+        return {folded(title): at for at, title in titles.items() if uses[folded(title)] == 1}
 
     def _is_plain(self, text: str, position: int) -> bool:
         """`1.0` is the number 1, but the codes `250.0` and `250.00` are not each other."""

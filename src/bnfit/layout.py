@@ -13,7 +13,7 @@ import numpy as np
 
 from bnfit.arrays import Flags, Floats
 from bnfit.blocks import axes_of, schemes_of
-from bnfit.engine.values import Values, logarithms
+from bnfit.engine.values import Values, logarithms, weighted_sum
 from bnfit.errors import BnfitError
 from bnfit.families.kernel import RowDensities
 from bnfit.families.rows import Rows
@@ -141,6 +141,10 @@ class Layout(Flat):
         for table, scheme, _ in self._derived:
             self.part(flat, table)[...] = scheme.multiplicity
         return flat
+
+    def log_of_shares(self, counts: Floats) -> float:
+        """What these counts add to a log-likelihood because tied cells share their entry."""
+        return -weighted_sum(counts, np.log(np.maximum(self.multiplicity, 1.0)))
 
     def free_parameters(self, free: Flags) -> int:
         """How many numbers these entries hold, less one for each row."""

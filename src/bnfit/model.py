@@ -26,7 +26,7 @@ from bnfit.network import Network
 from bnfit.priors.dirichlet import Dirichlet
 from bnfit.question import Question
 from bnfit.records.coding import Records, code_records
-from bnfit.records.columns import SEQUENCE
+from bnfit.records.columns import SEQUENCE, Source
 from bnfit.records.polars_source import frame_of_records
 from bnfit.records.tables import Roles
 from bnfit.summary import summarise
@@ -166,15 +166,11 @@ class Model(ShownModel):
 
         A continuous target has the columns `mean` and `std`. Its own column is ignored.
         """
-        reading["latent"] = (*self.network.find_all(reading.get("latent", ())), target)
-        return self.smooth(data, target, **reading)
+        return predictions(self, data, target, reading, hides_target=True)[0]
 
     def smooth(self, data: Any, target: str, **reading: Unpack[Reading]) -> Any:
         """As `predict`, but given the target's own cells too: those of a whole sequence."""
-        target = self.network.find(target)
-        with self._reading(data, **reading) as (records, inference):
-            found = inference.posteriors(records, target)
-        return records.source.frame(dict(zip(inference.columns(target), found.T, strict=True)))
+        return predictions(self, data, target, reading, hides_target=False)[0]
 
     def forecast(
         self, data: Any, target: str, steps: int = 1, **reading: Unpack[Reading]
@@ -298,6 +294,19 @@ def records_for(
     hidden = dict.fromkeys((*model.latent, *model.network.find_all(reading.get("latent", ()))))
     roles = Roles(tuple(hidden), None, reading.get("unknown", "error"), *clock_of(model, reading))
     return code_records(model.network, data, workers, roles._replace(**weighing))
+
+
+def predictions(
+    model: Model, data: Any, target: str, reading: Reading, *, hides_target: bool
+) -> tuple[Any, Source]:
+    """The frame of `predict` or `smooth`, and the table whose rows it lines up with."""
+    target = model.network.find(target)
+    if hides_target:
+        reading = reading | {"latent": (*model.network.find_all(reading.get("latent", ())), target)}
+    with model._reading(data, **reading) as (records, inference):
+        found = inference.posteriors(records, target)
+    columns = dict(zip(inference.columns(target), found.T, strict=True))
+    return records.source.frame(columns), records.source
 
 
 def parts_of(model: Model) -> tuple[Layout, Parameters]:

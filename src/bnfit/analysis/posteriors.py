@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
-from scipy import special
 
 from bnfit.analysis.augmentation import Sample
 from bnfit.analysis.conjugate import beta_quantile, counts_of, credence_of, log_evidence, prior_of
@@ -170,8 +169,7 @@ class Posterior:
                 "was learned from the records. Fit with prior=BDeu(ess), or use bnfit.compare."
             )
         counts = self._layout.join({table.name: counts_of(table) for table in tables})
-        spread = special.xlogy(counts, self._layout.multiplicity).sum()  # within tied entries
-        return sum(map(log_evidence, tables)) - float(spread)
+        return sum(map(log_evidence, tables)) + self._layout.log_of_shares(counts)
 
     def _parameters(
         self, tables: Sequence[str], chosen: Ints

@@ -66,8 +66,7 @@ def predict(
     if ahead is not None:
         found = loaded.forecast(data, target, ahead, **reading)
     else:
-        found = (loaded.smooth if smooth else loaded.predict)(data, target, **reading)
-        found = rows.with_ids(loaded, data, found)
+        found = rows.predicted(loaded, data, target, reading, smooth)
     outputs.deliver(found, output)
 
 

@@ -28,7 +28,8 @@ def compare(
         Option(metavar="NODE[=K]", help="A node that no record shows. kind=1-4 tries each K."),
     ] = None,
     prior: Annotated[
-        list[str] | None, Option(metavar="PRIOR", help="As for fit. Repeat it to compare.")
+        list[str] | None,
+        Option(metavar="PRIOR", help="auto, laplace, bdeu:10 ... Repeat it to compare."),
     ] = None,
     missing: Annotated[
         list[str] | None, Option(metavar="HOW", help="em, drop, available or mode. Repeat it too.")

@@ -5,12 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from bnfit.analysis.drawing import posterior
-from bnfit.analysis.posteriors import sampled_nodes
 from bnfit.errors import BnfitError
 from bnfit.labels import spare_name
-from bnfit.model import Model, Reading
-from bnfit.records.frames import open_source
+from bnfit.model import Model, Reading, predictions
+from bnfit.records.columns import Source
 from bnfit.records.headers import are_sought
 from bnfit.records.streams import parts_of_data
 
@@ -18,28 +16,31 @@ _LEAST_DRAWS = 200
 _WRITABLE = pl.String, pl.Categorical, pl.Enum, pl.Date, pl.Datetime
 
 
-def with_ids(model: Model, data: Any, found: pl.DataFrame) -> pl.DataFrame:
+def predicted(model: Model, data: Any, target: str, reading: Reading, smooth: bool) -> pl.DataFrame:
+    found, source = predictions(model, data, target, reading, hides_target=not smooth)
+    return _with_ids(model, source, found) if parts_of_data(data) is None else found
+
+
+def _with_ids(model: Model, source: Source, found: pl.DataFrame) -> pl.DataFrame:
     """After the file's first column, if that is no node and tells its rows apart.
 
     Blank lines give no row, so pasting the answers beside the file might misalign them.
     """
-    if parts_of_data(data) is not None:
-        return found
-    names = [*model.network.nodes, *model.network.titles.values()]
-    source = open_source(data, names)
-    if are_sought(source.names[:1], names)[0] or source.names[0] == getattr(
-        source, "weights", None
-    ):
+    first, nodes = source.names[0], [*model.network.nodes, *model.network.titles.values()]
+    if are_sought([first], nodes)[0] or first == getattr(source, "weights", None):
         return found
     (ids,) = source.read([], [0])[2]
     is_plain = ids.dtype.is_numeric() or ids.dtype in _WRITABLE
     if not (is_plain and ids.count() and ids.drop_nulls().is_unique().all()):
         return found
-    return found.insert_column(0, ids.alias(spare_name(source.names[0], found.columns)))
+    return found.insert_column(0, ids.alias(spare_name(first, found.columns)))
 
 
 def drawn_copies(model: Model, data: Any, draws: int, seed: int, reading: Reading) -> pl.DataFrame:
     """Stacked and numbered. Where the model has a posterior, each is under a draw of its own."""
+    from bnfit.analysis.drawing import posterior  # it loads SciPy, which the rest can do without
+    from bnfit.analysis.posteriors import sampled_nodes
+
     try:
         own = data if sampled_nodes(model) else None
         found = posterior(model, own, max(draws, _LEAST_DRAWS), seed)

@@ -68,9 +68,8 @@ def _stored(
             patterns[name] = [seen._replace(weights=_faded(seen.weights, factor))]
             prepared.add(_batch(layout, name, patterns[name][0]), workers)
         layout.part(prepared.counts, name)[...] = factor * counts * (counts > LEAST_WEIGHT)
-        # An entry is shared by its tied cells, and a new state may add to those.
-        cells = np.maximum(layout.multiplicity_of(name), 1.0)
-        prepared.constant -= factor * float((counts * np.log(cells)).sum())
+    # A new state may add to the cells that share an entry.
+    prepared.constant += layout.log_of_shares(prepared.counts[: layout.size])
     for name, form in layout.lines.blocks.items():
         if not isinstance(node := model[name], KdeNode):
             moments = node.moments_for(node.moments, form)
