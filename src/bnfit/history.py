@@ -68,6 +68,12 @@ class Census:
     """Empty where no table holds these records any more, as after fading."""
     sequences: int | None
     skipped_steps: int
+    skipped_lines: Mapping[str, int] = field(default_factory=dict)
+    """A file's lines that were no record, by kind."""
+    encodings: tuple[str, ...] = ()
+    """Those of the text files that were not UTF-8."""
+    outside_bins: Mapping[str, int] = field(default_factory=dict)
+    """By node, the values beyond the outer edges, which the end bins took."""
 
     def merged(self, other: "Census") -> "Census":
         prints = [int(each.fingerprint, 16) for each in (self, other) if each.fingerprint]
@@ -81,6 +87,9 @@ class Census:
             f"{sum(prints) % 2**64:016x}" if len(prints) == 2 else "",
             None if self.sequences is None else self.sequences + (other.sequences or 0),
             self.skipped_steps + other.skipped_steps,
+            dict(Counter(self.skipped_lines) + Counter(other.skipped_lines)),
+            tuple(sorted({*self.encodings, *other.encodings})),
+            dict(Counter(self.outside_bins) + Counter(other.outside_bins)),
         )
 
     def faded(self, factor: float) -> "Census":

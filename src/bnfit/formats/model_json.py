@@ -229,6 +229,9 @@ def _history(document: dict[str, Any], network: Network) -> History:
             fingerprint=census["fingerprint"] and f"{int(census['fingerprint'], 16):016x}",
             sequences=None if census["sequences"] is None else int(census["sequences"]),
             skipped_steps=int(census["skipped_steps"]),
+            skipped_lines={at: int(each) for at, each in census.get("skipped_lines", {}).items()},
+            encodings=tuple(map(str, census.get("encodings", ()))),
+            outside_bins={at: int(each) for at, each in census.get("outside_bins", {}).items()},
         ),
         Trace(
             objective=tuple(map(float, trace["objective"])),
