@@ -307,6 +307,35 @@ def test_a_pgmpy_table_may_order_its_parents_states_its_own_way(peers):
     assert (model["b"].probs.tolist(), model.latent) == ([[0.8, 0.2], [0.1, 0.9]], ("a",))
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_pyagrum_nodes_that_compute_their_entries(peers):
+    agrum = peers[0]
+    network = agrum.fastBN("a; b")
+    network.addNoisyOR(agrum.LabelizedVariable("noisy", "", 2), 0.0)
+    network.addLogit(agrum.LabelizedVariable("logit", "", 2), -1.0)
+    network.addOR(agrum.LabelizedVariable("either", "", 2))
+    network.addSUM(agrum.RangeVariable("total", "", 0, 2))
+    for parent, weight in ("a", 0.8), ("b", 0.3):
+        network.addWeightedArc(parent, "noisy", weight)
+        network.addWeightedArc(parent, "logit", weight)
+        network.addArcs([(parent, "either"), (parent, "total")])
+    model, sums = bnfit.from_pyagrum(network), np.array([[0, 0.3], [0.8, 1.1]])
+    np.testing.assert_allclose(model["noisy"].probs[..., 1], [[0, 0.3], [0.8, 0.86]])
+    np.testing.assert_allclose(model["logit"].probs[..., 1], 1 / (1 + np.exp(1 - sums)))
+    assert model["either"].probs[..., 1].tolist() == [[0, 1], [1, 1]]
+    assert (model["total"].probs @ [0, 1, 2]).tolist() == [[0, 1], [1, 2]]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_older_pgmpy_is_refused(tmp_path, peers, monkeypatch):
+    lines = load_text(tmp_path, "x.xdsl", files.GAUSSIAN_XDSL)
+    theirs = bnfit.to_pgmpy(lines)
+    monkeypatch.setattr("pgmpy.__version__", "1.0.0")
+    for convert, network in (bnfit.from_pgmpy, theirs), (bnfit.to_pgmpy, lines):
+        with pytest.raises(BnfitError, match="pgmpy 1.1.2 or later, and 1.0.0"):
+            convert(network)
+
+
 def test_the_commands(tmp_path, monkeypatch, capsys):
     def run(line):
         monkeypatch.setattr(sys, "argv", ["bnfit", *line.split()])

@@ -1,5 +1,6 @@
 """To and from the objects of pgmpy, pyAgrum and NetworkX. None of them is needed until used."""
 
+import re
 from importlib import import_module
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from bnfit.errors import BnfitError
 from bnfit.extras import needing
+from bnfit.families.scheme import MAX_TABLE_CELLS
 from bnfit.formats.building import build
 from bnfit.formats.describing import Dialect, describe
 from bnfit.formats.description import Node, set_levels
@@ -14,10 +16,12 @@ from bnfit.labels import label
 from bnfit.model import Model
 from bnfit.network import Network
 from bnfit.notes import Note
+from bnfit.syntax import require_within
 
 _ANY = r"[\s\S]*"
 _PGMPY = Dialect("pgmpy", _ANY, _ANY, ("gaussian",), longest=2**31)
 _AGRUM = Dialect("pyAgrum", _ANY, _ANY, ("title",), longest=2**31)
+_OLDEST_PGMPY = 1, 1, 2  # 1.0 keeps a variance in `cpd.std`
 
 
 def from_networkx(graph: Any) -> Network:
@@ -36,6 +40,7 @@ def from_pgmpy(network: Any) -> Any:
         )
     if not (cpds := {cpd.variable: cpd for cpd in getattr(network, "cpds", ())}):
         return Network(network)
+    _require_recent_pgmpy()
     return build(_from_cpd(network, name, cpds) for name in network)
 
 
@@ -72,6 +77,7 @@ def _by_name(cpd: Any, cpds: dict[Any, Any]) -> Any:
 
 def to_pgmpy(model: Model) -> Any:
     """A `DiscreteBayesianNetwork`, or for Gaussian nodes a `LinearGaussianBayesianNetwork`."""
+    _require_recent_pgmpy()
     models, nodes = _library("pgmpy.models"), describe(_checked(model), _PGMPY)
     if len(kinds := {node.is_gaussian for node in nodes}) > 1:
         raise BnfitError("pgmpy cannot mix discrete and Gaussian nodes. Save it as .net or .json.")
@@ -109,13 +115,22 @@ def from_pyagrum(network: Any) -> Any:
     nodes = []
     for number in sorted(network.nodes()):
         variable, table = network.variable(number), network.cpt(number)
-        values = _parents_reversed(table.toarray())
+        values = _parents_reversed(_entries(table))
         node = Node(variable.name(), list(variable.labels()), list(table.names[1:]), values.copy)
         node.note = Note(title=variable.description())
         if variable.varType() == _library("pyagrum").VarType_DISCRETIZED:
             set_levels(node, [""] * variable.domainSize(), list(variable.ticks()), " to ")
         nodes.append(node)
     return build(nodes)
+
+
+def _entries(table: Any) -> Any:
+    """A noisy or an aggregator node computes them, and its own `toarray` is unfilled memory."""
+    require_within(table.domainSize(), MAX_TABLE_CELLS, "cells in a table")
+    stored = _library("pyagrum").Tensor()
+    for variable in table.variablesSequence():
+        stored.add(variable)
+    return stored.fillWith(table).toarray()
 
 
 def to_pyagrum(model: Model) -> Any:
@@ -139,6 +154,15 @@ def _checked(model: Model) -> Model:
     if not isinstance(model, Model):
         raise BnfitError(f"This takes a Model with numbers, not a {type(model).__name__}.")
     return model
+
+
+def _require_recent_pgmpy() -> None:
+    version = _library("pgmpy").__version__
+    if tuple(map(int, re.findall("[0-9]+", version))) < _OLDEST_PGMPY:
+        raise BnfitError(
+            f"This needs pgmpy {'.'.join(map(str, _OLDEST_PGMPY))} or later, and {version} is "
+            "installed. Run: pip install --upgrade pgmpy"
+        )
 
 
 def _library(module: str) -> Any:
