@@ -38,6 +38,27 @@ def test_marks_positions_and_titles_are_kept():
     assert (note.title, note.position) == ("Age", (1, -2))
 
 
+def test_lone_nodes_and_quoted_names():
+    assert Network("a; b") == Network("{a, b}") == Network([], ["a", "b"])
+    assert Network('dag { "X-1" -> "dose:age" }').edges == (("X-1", "dose:age"),)
+
+
+@pytest.mark.parametrize("marks", ["l e o a s", "u source target a s"])
+def test_dagittys_other_spellings_of_its_marks(marks):
+    text = "dag {{ U [{}] X [{}] Y [{}] Z [{}] S [{}] U -> X }}"
+    short = Network(text.format(*marks.split()))
+    full = Network(text.format("latent", "exposure", "outcome", "adjusted", "selected"))
+    assert (short.latent, short.notes) == (("U",), full.notes)
+    assert not Network('digraph { a [target="_top"] }').notes
+
+
+def test_marks_are_kept_in_a_toml_file(tmp_path):
+    text = 'edges = "dag { u [latent] x [exposure] u -> x }"\nnodes.u = ["lo", "hi"]'
+    network = load_text(tmp_path, "x.toml", text)
+    assert (network.latent, network.states("u")) == (("u",), ("lo", "hi"))
+    assert network.notes["x"].marks == ("exposure",)
+
+
 def test_a_latent_mark_needs_its_number_of_classes():
     text, records = "dag { u [latent] u -> x }", {"x": ["n", "y"], "u": ["ignored", "too"]}
     with pytest.raises(BnfitError, match=r"'u' needs states.*Latent\(k\)"):
@@ -59,6 +80,16 @@ def test_a_latent_mark_needs_its_number_of_classes():
         ("dag { a -> b", "ends early"),
         ("[a][b|a:c]", "'c', a parent of 'b'"),
         ("[a][a]", "no other bracket"),
+        ("dag { X-1 -> Y }", "Line 1 is not DAGitty or DOT, at '-1 -> Y"),
+        ("digraph { age-group -> Y }", "at '-group"),
+        ("dag { dose:age -> Y }", "'dose:age' as a name"),
+        ("dag { a <= b -> c }", "as a name"),
+        ("rain,wet\n", "'rain,wet' has no arrow"),
+        ("from,to\nrain,wet\nwet,slip\n", "'from,to' has no arrow"),
+        ('"rain","wet"\r\n', "has no arrow"),
+        ("rain -> wet\nwet,slip", "'wet,slip' has no arrow"),
+        ("rain\twet\n", "has no arrow"),
+        ("rain;wet\nwet;slip\n", "names 'wet' twice"),
     ],
 )
 def test_what_is_no_directed_acyclic_graph(text, message):

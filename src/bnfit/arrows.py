@@ -1,6 +1,7 @@
 """Arrow text, such as `storm -> jam -> late; roadwork -> jam`."""
 
 import re
+from collections import Counter
 from itertools import pairwise
 
 from bnfit.errors import BnfitError
@@ -18,6 +19,7 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
+_ADVICE = "Write edges as 'a -> b; b -> c', and nodes without edges as 'a; b'."
 
 
 def parse_arrows(text: str) -> tuple[list[str], list[tuple[str, str]]]:
@@ -40,6 +42,8 @@ def parse_arrows(text: str) -> tuple[list[str], list[tuple[str, str]]]:
             tokens, start = [], position
         elif token.lastgroup != "comment":
             tokens.append((token.lastgroup, token[token.lastgroup].strip()))
+    if not edges and (repeated := [name for name, times in Counter(nodes).items() if times > 1]):
+        raise BnfitError(f"The network has no arrow, and names {repeated[0]!r} twice. {_ADVICE}")
     return nodes, edges
 
 
@@ -64,6 +68,12 @@ def _read_chain(
     group = r"(n(,n)*|\{n(,n)*\})"
     if not re.fullmatch(rf"{group}(>{group})*", outline):
         raise BnfitError(f"Cannot read {chain!r}: an arrow needs a name, or {{a, b}}, at each end.")
+    if not arrows and (
+        outline.startswith("n,") or (tokens[0][0] == "name" and "\t" in tokens[0][1])
+    ):
+        raise BnfitError(
+            f"{chain!r} has no arrow, and might be an edge or several nodes. {_ADVICE}"
+        )
     if re.search(r">n(,n)+>", outline):
         raise BnfitError(
             f"The comma in {chain!r} is ambiguous. Part edges with ';' as in 'a -> b; c -> d', "

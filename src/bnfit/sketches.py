@@ -26,7 +26,13 @@ _COMMENTS = rf"{C_COMMENTS}|(?<!\S)#[^\n]*"
 _DRAWING = re.compile(rf"(?>\s+|{_COMMENTS})*+{_KIND}\s*+(?:{STRING}|[\w.]++)?\s*\{{")
 _MODEL_STRING = re.compile(r'\s*("?)((?:\[[^\[\]]++\]\s*+)++)\1\s*')
 _ROLES = "exposure", "outcome", "adjusted", "selected"
-_ALIASES = {"u": "latent", "unobserved": "latent", "e": "exposure", "o": "outcome", "a": "adjusted"}
+_ALIASES = {
+    **dict.fromkeys(["l", "u", "unobserved"], "latent"),
+    **dict.fromkeys(["e", "source"], "exposure"),
+    **dict.fromkeys(["o", "target"], "outcome"),
+    "a": "adjusted",
+    "s": "selected",
+}
 
 # DAGitty's language is DOT's, with more arrows and with attributes that need no value.
 _GRAMMAR = rf"""
@@ -41,7 +47,7 @@ _GRAMMAR = rf"""
 
     KIND: /{_KIND}/
     _SUBGRAPH.2: /(?i:subgraph)\b\s*+(?:{STRING}|[\w.]++)?(?=\s*\{{)/
-    ID: /{STRING}|-?[\w.]+|<(?![-@])(?:[^<>]++|<[^<>]*+>)*+>/
+    ID: /{STRING}|(?:(?<![\w."])-)?[\w.]+|<(?![-@])(?:[^<>]++|<[^<>]*+>)*+>/
     ARROW.2: /<->|<-@|@->|@-@|--@|@--|->|<-|--|→|←/
     %ignore /[\s;,]+/
 """
@@ -94,7 +100,7 @@ def _from_model_string(text: str) -> Sketch:
 
 
 class _Chain(NamedTuple):
-    ends: list[Any]  # each a node's token, or a list of chains
+    ends: list[Any]  # each a node's name and ports, or a list of chains
     arrows: list[str]
     attributes: dict[str, str]
 
@@ -109,15 +115,14 @@ class _Statements:
     def chain(self, items: list[Any]) -> _Chain:
         return _Chain(items[:-1:2], items[1:-1:2], items[-1])
 
-    def node(self, items: list[str]) -> str:
-        return items[0]  # the rest says where on its outline an edge meets it
+    def node(self, items: list[str]) -> tuple[str, ...]:
+        return tuple(items)
 
     def attributes(self, items: list[tuple[str, str]]) -> dict[str, str]:
         return dict(items)
 
     def attribute(self, items: list[str]) -> tuple[str, str]:
-        key = unquoted(items[0]).lower()
-        return _ALIASES.get(key, key), unquoted(items[1] or "true")
+        return unquoted(items[0]).lower(), unquoted(items[1] or "true")
 
 
 class _Drawing:
@@ -138,8 +143,10 @@ class _Drawing:
         if are_numbered and len(set(labels.values()) - {""}) == len(names):
             names = labels
         sketch = Sketch([*names.values()], [(names[a], names[b]) for a, b in self._edges])
+        links = {"target"} if self._is_dot else set()  # there, the window that a URL opens in
         for node, said in self._nodes.items():
             marks = {key for key, value in said.items() if value.lower() not in ("0", "false")}
+            marks = {_ALIASES.get(mark, mark) for mark in marks - links}
             sketch.latent += [names[node]] * ("latent" in marks)
             position = point_in(said.get("pos"))
             note = Note(
@@ -155,12 +162,12 @@ class _Drawing:
         """The nodes that these statements name."""
         named: dict[str, None] = {}
         for ends, arrows, attributes in chains:
-            word = ends[0].lower() if isinstance(ends[0], str) and not arrows else ""
+            word = ends[0][0].lower() if isinstance(ends[0], tuple) and not arrows else ""
             if self._is_dot and word in ("graph", "node", "edge"):
                 edge_style = edge_style | attributes if word == "edge" else edge_style
                 continue
             groups = [
-                [unquoted(end)] if isinstance(end, str) else self._read(end, edge_style)
+                [self._name(*end)] if isinstance(end, tuple) else self._read(end, edge_style)
                 for end in ends
             ]
             for node in (node for group in groups for node in group):
@@ -172,6 +179,13 @@ class _Drawing:
                 for left, right in product(before, after):
                     self._link(left, arrow, right, edge_style | attributes)
         return list(named)
+
+    def _name(self, name: str, *ports: str) -> str:
+        """In DOT alone, a port says where on a node's outline an edge meets it."""
+        if name.startswith("<") or (ports and not self._is_dot):
+            written = ":".join([name, *ports])
+            raise BnfitError(f"Cannot read {written!r} as a name. If it is one, put it in quotes.")
+        return unquoted(name)
 
     def _link(self, left: str, arrow: str, right: str, style: dict[str, str]) -> None:
         direction = style.get("dir", {"->": "forward", "→": "forward"}.get(arrow, ""))

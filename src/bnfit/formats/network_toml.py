@@ -6,8 +6,10 @@ from typing import Any
 
 from bnfit.dynamic import DynamicNetwork, has_lags
 from bnfit.errors import BnfitError
+from bnfit.families.declarations import Categorical, Latent
 from bnfit.formats.declarations import declaration_from_data, prior_from_data, require_keys
 from bnfit.network import Network, read_edges
+from bnfit.sketches import sketch_of
 
 _KEYS = "edges", "first", "tie", "nodes", "prior"
 
@@ -35,8 +37,21 @@ def parse(text: str, load_nearby: Callable[[str], Any]) -> Network:
         network = DynamicNetwork(edges, declared, first=first, tie=tie)
     else:
         network = Network(edges, declared, tie=tie)
+    network = _as_drawn(network, document.get("edges", []))
     if "prior" in document:
         network = network.with_prior(prior_from_data(document["prior"], load_nearby))
+    return network
+
+
+def _as_drawn(network: Network, given: Any) -> Network:
+    """With the latent marks and the notes of any DAGitty or DOT text among its edges."""
+    for sketch in filter(None, map(sketch_of, given if isinstance(given, list) else [given])):
+        latent = {
+            name: Latent(1).changed(**vars(own))
+            for name in sketch.latent
+            if isinstance(own := network.declaration(name), Categorical)
+        }
+        network = network.redeclared(latent).with_notes({**network.notes, **sketch.notes})
     return network
 
 
