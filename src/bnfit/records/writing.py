@@ -19,10 +19,14 @@ _FORMULA = r"^\s*(=.|[+@-].*[(|!])"
 
 
 def write_records(frame: pl.DataFrame, path: Path) -> None:
+    write_bytes(path, rendered(frame, path))
+
+
+def rendered(frame: pl.DataFrame, path: Path) -> bytes:
     require_record_format(path)
     content = io.BytesIO()
     _WRITERS[extension(path)](frame, content)
-    write_bytes(path, content.getvalue())
+    return content.getvalue()
 
 
 def require_record_format(path: Path) -> None:
@@ -35,6 +39,7 @@ def require_record_format(path: Path) -> None:
 
 def write_text(frame: pl.DataFrame, stream: io.BytesIO, separator: str = ",") -> None:
     """Every cell as it is. CSV has no way to mark one as text that would not change it."""
+    _refuse_binary(frame, "CSV")
     try:
         frame.write_csv(stream, separator=separator)
     except pl.exceptions.PolarsError as error:
@@ -49,9 +54,37 @@ def write_text(frame: pl.DataFrame, stream: io.BytesIO, separator: str = ",") ->
             return
 
 
+def _write_json_lines(frame: pl.DataFrame, stream: io.BytesIO) -> None:
+    _refuse_binary(frame, "JSON")
+    for series in frame:
+        if series.dtype.is_float() and series.is_infinite().any():
+            raise BnfitError(
+                f"Column {series.name!r} holds an infinite number, which JSON cannot. Use .csv or "
+                ".parquet."
+            )
+    frame.write_ndjson(stream)
+
+
+def _refuse_binary(frame: pl.DataFrame, format: str) -> None:
+    for name, dtype in frame.schema.items():
+        if _holds_binary(dtype):
+            raise BnfitError(
+                f"Column {name!r} holds binary data, which {format} cannot. Use .parquet or .arrow."
+            )
+
+
+def _holds_binary(dtype: Any) -> bool:
+    if isinstance(dtype, pl.Struct):
+        return any(_holds_binary(field.dtype) for field in dtype.fields)
+    return (
+        _holds_binary(dtype.inner) if isinstance(dtype, pl.List | pl.Array) else dtype == pl.Binary
+    )
+
+
 def _write_workbook(frame: pl.DataFrame, stream: io.BytesIO) -> None:
     from xlsxwriter import Workbook
 
+    _refuse_binary(frame, "a sheet")
     if frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
         raise BnfitError(
             f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns, and these records "
@@ -120,5 +153,5 @@ _WRITERS: dict[str, Callable[[pl.DataFrame, io.BytesIO], object]] = {
     ".xlsx": _write_workbook,
     **dict.fromkeys([".parquet", ".pq"], pl.DataFrame.write_parquet),
     **dict.fromkeys([".arrow", ".feather"], pl.DataFrame.write_ipc),
-    **dict.fromkeys([".jsonl", ".ndjson"], pl.DataFrame.write_ndjson),
+    **dict.fromkeys([".jsonl", ".ndjson"], _write_json_lines),
 }
