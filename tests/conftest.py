@@ -1,8 +1,12 @@
+import shlex
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 import bnfit
+from bnfit.cli import main
 from examples.make_mornings import TRUE_TABLES
 
 ROOT = Path(__file__).parent.parent
@@ -24,3 +28,21 @@ def alarm(data):
 @pytest.fixture(scope="session")
 def commute():
     return bnfit.Model.from_tables(bnfit.load(ROOT / "examples" / "commute.toml"), TRUE_TABLES)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command line among the examples and a fitted model.json, for what it prints."""
+    shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        monkeypatch.setattr(sys, "argv", ["bnfit", *shlex.split(line)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        printed = capsys.readouterr()
+        assert stopped.value.code == status, printed.err
+        return printed.err if status else printed.out
+
+    run("fit commute.toml mornings.csv -o model.json")
+    return run

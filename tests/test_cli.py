@@ -1,7 +1,6 @@
 import io
 import json
 import shlex
-import shutil
 import subprocess
 import sys
 
@@ -10,25 +9,7 @@ import pytest
 
 import bnfit
 from bnfit.cli import main
-from tests.conftest import ROOT
 from tests.helpers import assert_same_tables
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        monkeypatch.setattr(sys, "argv", ["bnfit", *shlex.split(line)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        printed = capsys.readouterr()
-        assert stopped.value.code == status, printed.err
-        return printed.err if status else printed.out
-
-    run("fit commute.toml mornings.csv -o model.json")
-    return run
 
 
 def test_fit_and_show(run):
@@ -43,8 +24,8 @@ def test_fit_and_show(run):
 def test_measurements(run, tmp_path):
     rows = (f"{'ab'[at % 2]},{at * 7 % 31},{at % 13 + 0.5},{at % 3}" for at in range(90))
     (tmp_path / "m.csv").write_text("\n".join(["g,n,x,d", *rows, "a,,,1"]))
-    assert "--family 'n=gaussian'" in run("fit 'g -> n' m.csv", 2)
-    assert "--family 'x=binned:4'" in run("fit 'x -> d' m.csv", 2)
+    assert "--family n=gaussian" in run("fit 'g -> n' m.csv", 2)
+    assert "--family x=binned:4" in run("fit 'x -> d' m.csv", 2)
     assert "5 to 9" in run("fit 'x -> d' m.csv --family x=binned:0,5,9,20")
     assert "bandwidth" in run("fit 'g -> n, x' m.csv --family n,x=kde:0.5 -o k.json")
     assert bnfit.load("k.json")["x"].bandwidth.tolist() == [0.5, 0.5]
@@ -65,6 +46,32 @@ def test_declarations_as_options(run):
     run("fit 'h -> late, alert, jam' mornings.csv --latent h=2 --states late=yes,no -o h.bif")
     model = bnfit.load("h.bif")
     assert (model.latent, model["late"].states) == (("h",), ("yes", "no"))
+
+
+def test_a_family_option_keeps_the_states(run, tmp_path):
+    (tmp_path / "a;b.toml").write_text('edges = "storm -> jam"\nnodes.jam = ["yes", "no"]')
+    run("fit 'a;b.toml' mornings.csv --family jam=noisy-or -o or.json")
+    run("fit 'storm -> jam' mornings.csv --family jam=noisy-max --states jam=yes,no -o max.json")
+    for name, family in ("or", bnfit.NoisyOr), ("max", bnfit.NoisyMax):
+        assert bnfit.load(f"{name}.json").network.declaration("jam") == family(["yes", "no"])
+
+
+@pytest.mark.parametrize("ending", ["jsonl", "csv", "xlsx"])
+@pytest.mark.parametrize("cell", [b"a", [b"a"], {"key": b"a"}])
+def test_binary_cells_are_not_written_as_text(run, tmp_path, ending, cell):
+    pl.read_csv("mornings.csv").head(1).with_columns(pl.Series("raw", [cell])).write_parquet("r.pq")
+    assert "'raw' holds binary data" in run(f"impute model.json r.pq -o out.{ending}", 2)
+    assert not (tmp_path / f"out.{ending}").exists()
+    run("impute model.json r.pq -o out.parquet")
+    assert pl.read_parquet("out.parquet")["raw"].to_list() == [cell]
+
+
+def test_an_impossible_records_score_is_not_written_as_a_gap(run, tmp_path):
+    (tmp_path / "no.csv").write_text("jam\nno\n")
+    run("fit jam no.csv --states jam=no,yes --prior none -o m.json")
+    assert "infinite number" in run("score m.json mornings.csv -o scores.jsonl", 2)
+    run("score m.json mornings.csv -o scores.csv")
+    assert pl.read_csv("scores.csv")["log_likelihood"].min() == -float("inf")
 
 
 @pytest.mark.parametrize(("text", "prior"), [("none", None), ("2", 2), ("bdeu:5", bnfit.BDeu(5))])
@@ -142,6 +149,7 @@ def test_sequences(run):
         run("predict d.json days.csv storm --smooth")
         == model.smooth("days.csv", "storm").with_row_index("day").write_csv()
     )
+    assert "--smooth" in run("predict d.json days.csv storm --ahead 2 --smooth", 2)
     assert run("sample d.json 2 --length 3").count("\n") == 7
 
 
@@ -206,14 +214,13 @@ def test_compare(run):
     assert ["jam -> late" in each for each in lines if "jam" in each] == [True] * 4 + [False] * 4
 
 
-def test_an_experts_numbers_are_not_dropped_unnoticed(run, tmp_path):
+def test_an_experts_numbers_are_not_dropped_unnoticed(run):
     run("convert model.json expert.bif")
-    before = (tmp_path / "expert.bif").read_bytes()
-    assert "add --expert expert.bif" in run("fit expert.bif mornings.csv")
-    assert "not refine them" in run("fit expert.bif mornings.csv -o ./expert.bif", 2)
-    assert (tmp_path / "expert.bif").read_bytes() == before
-    line = "fit expert.bif mornings.csv --expert expert.bif --strength 5 -o expert.bif"
-    assert "not used" not in run(line)
+    assert "add --expert expert.bif --strength N" in run("fit expert.bif mornings.csv")
+    assert "not used" not in run("fit expert.bif mornings.csv --expert expert.bif --strength 5")
+    run("convert model.json expert.net")
+    assert "add --expert expert.net." in run("fit expert.net mornings.csv")
+    assert "not used" not in run("fit expert.net mornings.csv --expert expert.net")
 
 
 def test_weighted_scores(run):
@@ -238,6 +245,11 @@ def test_weighted_scores(run):
         ("query model.json storm -g late", "needs a value"),
         ("query model.json storm late=yes late=no", "both"),
         ("sample model.json 5 -o out.json", ".csv"),
+        ("sample model.json 5 -o -", "name of a file"),
+        ("show model.json --sheet june", "--sheet says how to read records"),
+        ("predict model.json mornings.csv storm --ahead 2", "--ahead is for a dynamic network"),
+        ("fit 'h -> jam' mornings.csv --latent h=2-4", "'bnfit compare' takes a range"),
+        ("fit 'h -> jam' mornings.csv --latent h=2.5", "number of classes"),
     ],
 )
 def test_errors_are_one_line_and_leave_no_file(run, tmp_path, line, message):
@@ -290,6 +302,8 @@ def test_an_interrupted_fit_is_saved_beside_its_output(run, monkeypatch):
     monkeypatch.setattr(bnfit, "fit", interrupted)
     assert "--start new.partial.json" in run("fit commute.toml mornings.csv -o new.json", 130)
     assert_same_tables(bnfit.load("new.partial.json"), model)
+    line = "fit commute.toml mornings.csv -o new.json --start new.partial.json"
+    assert "--start new.partial-2.json" in run(line, 130)
 
 
 def test_numbers_reach_a_workbook_as_numbers_and_weights_are_remembered(run, tmp_path):

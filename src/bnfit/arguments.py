@@ -23,10 +23,10 @@ def as_network(network: NetworkLike) -> Network:
         return network
     if isinstance(network, HasNetwork):
         return network.network.with_prior(DEFAULT)
-    if isinstance(network, os.PathLike) or (isinstance(network, str) and _names_a_file(network)):
+    if isinstance(network, os.PathLike) or (isinstance(network, str) and names_a_file(network)):
         raise BnfitError(f"To use the network in a file, pass bnfit.load({os.fspath(network)!r}).")
     return network_from_text(network) if isinstance(network, str) else Network(network)
 
 
-def _names_a_file(text: str) -> bool:
+def names_a_file(text: str) -> bool:
     return "." in text and os.path.isfile(text)  # noqa: PTH113 (Path.is_file raises on long text)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import bnfit
 from bnfit.cli.options import (
     DataFile,
     Hidden,
@@ -36,7 +37,7 @@ def score(
     """Print the log-likelihood of records."""
     from bnfit.cli import inputs, outputs, scoring
 
-    outputs.require_destination(output, data)
+    outputs.require_destination(output, model, data)
     loaded = inputs.load_model(model)
     reading = inputs.reading(loaded.network, latent, unknown, sequence, time)
     scoring.report_scores(loaded, data, weights, reading, output)
@@ -60,9 +61,11 @@ def predict(
     """Give a node's probabilities for each record."""
     from bnfit.cli import inputs, outputs, rows
 
-    outputs.require_destination(output, data)
+    outputs.require_destination(output, model, data)
     loaded = inputs.load_model(model)
     reading = inputs.reading(loaded.network, latent, unknown, sequence, time)
+    if ahead is not None and (smooth or not isinstance(loaded.network, bnfit.DynamicNetwork)):
+        raise bnfit.BnfitError("--ahead is for a dynamic network, and does not go with --smooth.")
     if ahead is not None:
         found = loaded.forecast(data, target, ahead, **reading)
     else:
@@ -86,10 +89,17 @@ def impute(
 ) -> None:
     """Fill the gaps in records."""
     from bnfit.cli import inputs, outputs, rows
+    from bnfit.records.overwriting import is_in_place, require_rewritable
 
-    outputs.require_destination(output, data)
+    # Copies, or values that are taken for gaps, are no mere filling.
+    only_fills = draws is None and unknown == "error"
+    rewritten = output if output and only_fills and is_in_place(output, data.path) else None
+    outputs.require_destination(output, model, None if rewritten else data)
     loaded = inputs.load_model(model)
     reading = inputs.reading(loaded.network, latent, unknown, sequence, time)
+    if rewritten:
+        network = loaded.network
+        require_rewritable(data, rewritten, [*network.nodes, *network.titles.values()])
     if draws is None:
         outputs.deliver(loaded.impute(data, **reading), output)
     else:
@@ -109,5 +119,5 @@ def sample(
     """Draw random records from a model."""
     from bnfit.cli import inputs, outputs
 
-    outputs.require_destination(output)
+    outputs.require_destination(output, model)
     outputs.deliver(inputs.load_model(model).sample(n, seed, gaps=gaps, length=length), output)

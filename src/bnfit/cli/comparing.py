@@ -1,14 +1,17 @@
 """`bnfit compare`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import bnfit
 from bnfit.cli.options import (
+    Approximate,
     AsJson,
     DataFile,
     Families,
+    MaxIter,
+    Restarts,
     Seed,
     SequenceColumn,
     States,
@@ -41,6 +44,9 @@ def compare(
     unknown: Unknown = "error",
     sequence: SequenceColumn = None,
     time: TimeColumn = None,
+    restarts: Restarts = None,
+    max_iter: MaxIter = 10_000,
+    approximate: Approximate = False,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -48,12 +54,14 @@ def compare(
     from bnfit.cli import inputs, outputs
     from bnfit.formats.declarations import prior_from_data
 
-    named = {}
+    named: dict[str, Any] = {}
     for source in networks:
-        given = inputs.network_or_model(source)
+        given = inputs.network_or_model(source, [])
         for choice in inputs.each_number_of_classes(latent or []):
             name = " ".join([*[source] * (len(networks) > 1), *choice]) or source
             named[name], hidden = inputs.declared_network(given, family or [], states or [], choice)
+            if not (family or states or choice):  # so that compare can tell a model from a graph
+                named[name] = given
     priors = {"prior": [prior_from_data(each, bnfit.load) for each in prior]} if prior else {}
     found = bnfit.compare(
         named,
@@ -65,6 +73,9 @@ def compare(
         unknown=unknown,
         sequence=sequence,
         time=time,
+        restarts=restarts,
+        max_iter=max_iter,
+        approximate=approximate,
         seed=seed,
         **priors,
     )

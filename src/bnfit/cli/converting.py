@@ -23,9 +23,11 @@ def convert(
     """Save a model in another format."""
     from bnfit.cli.inputs import load_model
     from bnfit.formats.files import require_savable
+    from bnfit.records.overwriting import require_apart
 
     if (path := output or named) is None or (output and named):
         raise bnfit.BnfitError("Name one file to write, as in 'bnfit convert old.net new.xdsl'.")
+    require_apart(path, model)
     require_savable(path)
     bnfit.save(load_model(model), path, plain=plain)
     print(f"Saved to {path}.")

@@ -1,7 +1,9 @@
 """The commands that learn: `fit`, `update` and `merge`."""
 
+import shlex
 import sys
 from functools import partial
+from itertools import chain, count
 from pathlib import Path
 from typing import Annotated
 
@@ -9,8 +11,11 @@ from typer import Argument, Exit, Option
 
 import bnfit
 from bnfit.cli.options import (
+    Approximate,
     DataFile,
     Families,
+    MaxIter,
+    Restarts,
     Seed,
     SequenceColumn,
     States,
@@ -70,17 +75,13 @@ def fit(
     frozen: Annotated[
         list[str] | None, Option(metavar="NODE", help="Keep this node's table from --start.")
     ] = None,
-    restarts: Annotated[
-        int | None, Option(help="Starts to try. Default: 20 with latent nodes, else 1.")
-    ] = None,
-    max_iter: Annotated[int, Option(help="The most EM steps from one start.")] = 10_000,
+    restarts: Restarts = None,
+    max_iter: MaxIter = 10_000,
     tol: Annotated[
         float | None, Option(help="Least gain a record. Default: 1e-8, or 1e-10 if latent.")
     ] = None,
     seed: Seed = 0,
-    approximate: Annotated[
-        bool, Option("--approximate", help="Approximate gaps that are too entangled to be exact.")
-    ] = False,
+    approximate: Approximate = False,
     online: Annotated[bool, Option("--online", help="One pass of stepwise EM.")] = False,
     threads: Threads = None,
     memory: Memory = 8.0,
@@ -90,16 +91,14 @@ def fit(
     from bnfit.cli import inputs, outputs
     from bnfit.disk import extension
     from bnfit.formats.files import require_savable
+    from bnfit.records.overwriting import require_apart
 
     if output is not None:
         require_savable(output)
-    given = inputs.network_or_model(network)
+    opened: list[Path] = []
+    given = inputs.network_or_model(network, opened)
+    require_apart(output, opened, data, expert, start)
     discards_numbers = isinstance(given, bnfit.Model) and not (given.history or expert or frozen)
-    if discards_numbers and output and output.resolve() == Path(network).resolve():
-        raise bnfit.BnfitError(
-            f"This would replace the numbers in {network}, and not refine them. Add --expert "
-            f"{network} to do that, or name another file with -o."
-        )
     graph, hidden = inputs.declared_network(given, family or [], states or [], latent or [])
     learn = partial(
         bnfit.fit,
@@ -128,16 +127,22 @@ def fit(
     try:
         model = learn()
     except bnfit.Interrupted as stopped:
-        # Never over the output itself, which may hold a finished model.
-        kept = (output or Path("model")).with_suffix(".partial.json")
+        # Never over a file, which may hold a finished model or this fit's start.
+        endings = chain([".partial.json"], (f".partial-{number}.json" for number in count(2)))
+        kept = next(
+            at for at in map((output or Path("model")).with_suffix, endings) if not at.exists()
+        )
         bnfit.save(stopped.model, kept)
-        print(f"Interrupted. To go on from where EM was, add --start {kept}", file=sys.stderr)
+        advice = f"To go on from where EM was, add --start {shlex.quote(str(kept))}"
+        print(f"Interrupted. {advice}", file=sys.stderr)
         raise Exit(130) from None
     if output is not None:
         bnfit.save(model, output)
     outputs.print_model(model)
     if discards_numbers and start is None:
-        print(f"\nThe numbers in {network} were not used. To refine them, add --expert {network}.")
+        has_experience = any(note.experience is not None for note in graph.notes.values())
+        advice = f"--expert {shlex.quote(network)}{'' if has_experience else ' --strength N'}"
+        print(f"\nThe numbers in {network} were not used. To refine them, add {advice}.")
     if output is None:
         print("\nNot saved: add -o MODEL.json to keep it.")
     elif extension(output) == ".json":
@@ -165,9 +170,11 @@ def update(
     """Add records to a fitted model."""
     from bnfit.cli import inputs, outputs
     from bnfit.formats.files import require_savable
+    from bnfit.records import overwriting
 
-    require_savable(output := output or model)
-    is_in_place = output.resolve() == model.resolve()
+    is_in_place = overwriting.is_in_place(output := output or model, model)
+    overwriting.require_apart(output, data, None if is_in_place else model)
+    require_savable(output)
     updated = bnfit.update(
         model if is_in_place else inputs.load_model(model),
         data,
@@ -192,7 +199,11 @@ def merge(
     """Pool models that were fitted to different records."""
     from bnfit.cli import inputs, outputs
     from bnfit.formats.declarations import prior_from_data
+    from bnfit.formats.files import require_savable
+    from bnfit.records.overwriting import require_apart
 
+    require_apart(output, models)
+    require_savable(output)
     chosen = {} if prior is None else {"prior": prior_from_data(prior, bnfit.load)}
     merged = bnfit.merge(map(inputs.load_model, models), **chosen)
     bnfit.save(merged, output)

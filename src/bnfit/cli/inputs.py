@@ -8,14 +8,14 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from bnfit.arguments import as_network
+from bnfit.arguments import as_network, names_a_file
 from bnfit.dynamic import network_from_text
 from bnfit.engine.jit import announce_compiling
 from bnfit.errors import BnfitError
 from bnfit.families.declarations import Discrete, Latent
 from bnfit.families.measures import Binned, Continuous
 from bnfit.formats.declarations import declaration_from_data, prior_from_data
-from bnfit.formats.files import load
+from bnfit.formats.files import load, load_listing_files
 from bnfit.labels import number_in
 from bnfit.model import Model, Reading
 from bnfit.network import Family, Network
@@ -33,10 +33,11 @@ def load_model(path: Path) -> Model:
     return loaded
 
 
-def network_or_model(source: str) -> Network | Model:
+def network_or_model(source: str, opened: list[Path]) -> Network | Model:
+    """The files that it reads are added to `opened`."""
     is_text = re.search(r"->|<-|→|←|[;\n]", source)
-    is_file = not is_text and re.search(r"\.[A-Za-z]+$", source)
-    return load(source) if is_file else network_from_text(source)
+    is_file = names_a_file(source) or (not is_text and re.search(r"\.[A-Za-z]+$", source))
+    return load_listing_files(source, opened) if is_file else network_from_text(source)
 
 
 def each_number_of_classes(latent: Sequence[str]) -> Iterator[tuple[str, ...]]:
@@ -56,33 +57,48 @@ def declared_network(
 ) -> tuple[Network, list[str]]:
     """The network with the options' declarations, and the nodes that are hidden in this fit."""
     network = as_network(source)
+    stated = {
+        node: _split(text)
+        for node, text in (_assignment(network, at, "--states storm=no,yes") for at in states)
+    }
+    hidden: list[str] = []
     for option in families:
         nodes, _, text = option.rpartition("=")
         if not nodes:
             raise BnfitError(f"{option!r} needs a value, as in --family age=gaussian.")
-        network = network.redeclared(
-            {network.find(at): _family(at, text) for at in node_list(network, [nodes])}
-        )
+        for node in map(network.find, node_list(network, [nodes])):
+            if node in network.latent:
+                hidden.append(node)
+            own = None if isinstance(network.declaration(node), Binned) else network.states(node)
+            network = network.redeclared({node: _family(node, text, stated.get(node, own))})
     declared: dict[str, Discrete] = {}
-    for option in states:
-        node, text = _assignment(network, option, "--states storm=no,yes")
+    for node, listed_states in stated.items():
         if isinstance(network.declaration(node), Binned | Continuous):
             raise BnfitError(f"{node!r} holds measurements, and so takes no --states.")
-        declared[node] = network.declaration(node).changed(states=_split(text))
+        declared[node] = network.declaration(node).changed(states=listed_states)
     for option in latent:
-        if "=" in option:
+        if "=" not in option or option in network.nodes:
+            hidden += node_list(network, [option])
+        else:
             node, classes = _assignment(network, option, "--latent class=3")
             if node in declared:
                 raise BnfitError(f"{node!r} has --states, so write --latent {node} without '='.")
+            if not classes.strip().isdecimal() and len(_split(classes)) < 2:
+                raise BnfitError(
+                    f"--latent takes a number of classes, or their names with commas, not "
+                    f"{classes!r}. Only 'bnfit compare' takes a range, up to 99."
+                )
             ties = getattr(network.declaration(node), "tie_rows", None)
-            declared[node] = Latent(int(classes) if classes.isdecimal() else _split(classes), ties)
-    hidden = node_list(network, [option for option in latent if "=" not in option])
+            declared[node] = Latent(_split(classes) if "," in classes else int(classes), ties)
     return network.redeclared(declared), hidden
 
 
-def _family(node: str, text: str) -> Family:
+def _family(node: str, text: str, states: Sequence[str] | None) -> Family:
+    """A discrete family keeps the states that the node was given."""
     name, _, option = text.strip().lower().partition(":")
     data: dict[str, Any] = {"family": name}
+    if states and name in ("categorical", "noisy-or", "noisy-max"):
+        data["states"] = states
     if option and name == "kde":
         data["bandwidth"] = option if number_in(option) is None else float(option)
     elif option:

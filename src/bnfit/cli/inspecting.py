@@ -1,11 +1,13 @@
 """The commands that look at a model: `show`, `query` and `check`."""
 
 import sys
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Argument, Option
 
 import bnfit
+from bnfit.cli.advice import in_options
 from bnfit.cli.options import (
     AsJson,
     Draws,
@@ -71,7 +73,7 @@ def query(
     if not as_json:
         outputs.print_notes(intervals.notes)
     elif estimates is None:
-        print(*intervals.notes, sep="\n", file=sys.stderr)
+        print(*map(in_options, intervals.notes), sep="\n", file=sys.stderr)
 
 
 @reads_records
@@ -90,6 +92,8 @@ def check(
     from bnfit.cli import inputs, outputs
 
     findings = bnfit.check(inputs.load_model(model), data, precision=precision, seed=seed)
+    advised = [replace(each, remedy=in_options(each.remedy)) for each in findings]
+    findings = replace(findings, findings=advised)
     if as_json:
         print(findings.to_json())
     else:

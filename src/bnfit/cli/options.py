@@ -43,11 +43,18 @@ Families = Annotated[
     list[str] | None,
     Option(
         metavar="NODE=FAMILY",
-        help="gaussian, kde[:BANDWIDTH], binned[:BINS or :EDGE,EDGE,...], categorical or "
-        "noisy-or. NODE may be a list.",
+        help="gaussian, kde[:BANDWIDTH], binned[:BINS or :EDGE,EDGE,...], categorical, "
+        "noisy-or or noisy-max. NODE may be a list.",
     ),
 ]
 Seed = Annotated[int, Option(help="For the random numbers.")]
+Restarts = Annotated[
+    int | None, Option(help="Starts to try. Default: 20 with latent nodes, else 1.")
+]
+MaxIter = Annotated[int, Option(help="The most EM steps from one start.")]
+Approximate = Annotated[
+    bool, Option("--approximate", help="Approximate gaps that are too entangled to be exact.")
+]
 Separator = Annotated[str | None, Option(help="Between a text file's cells. Default: detected.")]
 Encoding = Annotated[str | None, Option(help="Of a text file. Default: detected.")]
 OwnRecords = Annotated[
@@ -83,6 +90,8 @@ def reads_records(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(data: Path | None, **arguments: Any) -> None:
         reading = {name: arguments.pop(name) for name in _READING}
+        if data is None and (idle := [name for name in reading if reading[name] is not None]):
+            raise bnfit.BnfitError(f"--{idle[0]} says how to read records, and none were given.")
         if reading["names"] is not None:
             (reading["names"],) = csv.reader(
                 [reading["names"].replace("\n", " ")], skipinitialspace=True

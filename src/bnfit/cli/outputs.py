@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from bnfit.arrays import Floats
-from bnfit.disk import extension, require_writable
+from bnfit.cli.advice import in_options
+from bnfit.disk import require_writable
 from bnfit.display.grids import Grid, node_grid, printable
 from bnfit.errors import BnfitError, counted
 from bnfit.model import Model
+from bnfit.records.overwriting import require_apart
 from bnfit.records.writing import require_record_format, write_records, write_text
 from bnfit.reporting.text import answer_text, support_text
 
@@ -81,7 +83,7 @@ def print_comparison(compared: pl.DataFrame, as_json: bool) -> None:
 
 def print_notes(notes: Collection[str]) -> None:
     if notes:
-        print("", *notes, sep="\n")
+        print("", *map(in_options, notes), sep="\n")
 
 
 def print_findings(findings: "Findings", everything: bool) -> None:
@@ -93,13 +95,12 @@ def _print_lines(text: str) -> None:
     print("\n".join(map(printable, text.split("\n"))))
 
 
-def require_destination(output: Path | None, data: Any = None) -> None:
+def require_destination(output: Path | None, *inputs: Any) -> None:
+    """For records."""
+    if output == Path("-"):
+        raise BnfitError("-o takes the name of a file. Without it, the result is printed.")
     if output is not None:
-        is_input = data is not None and output.resolve() == data.path.resolve()
-        if is_input and extension(output) == ".xlsx":
-            raise BnfitError(
-                f"Writing to {output} would lose its other sheets and formats. Name a new file."
-            )
+        require_apart(output, *inputs)
         require_record_format(output)
         require_writable(output)
 

@@ -23,8 +23,9 @@ def report(
 ) -> None:
     """Write one HTML file that shows a model and how far to trust it."""
     from bnfit.cli import inputs
+    from bnfit.records.overwriting import require_apart
 
-    loaded = inputs.load_model(model)
     output = output or model.with_name(model.name.removesuffix(".gz")).with_suffix(".html")
-    bnfit.report(loaded, output, data, title=title, draws=draws, seed=seed)
+    require_apart(output, model)
+    bnfit.report(inputs.load_model(model), output, data, title=title, draws=draws, seed=seed)
     print(f"Wrote {output}.", file=sys.stderr)

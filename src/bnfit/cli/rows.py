@@ -1,11 +1,13 @@
 """What `predict` and `impute` give for each row of a file."""
 
 import sys
+import warnings
 from typing import Any
 
 import polars as pl
 
-from bnfit.errors import BnfitError
+from bnfit.cli.advice import in_options
+from bnfit.errors import BnfitError, ConvergenceWarning
 from bnfit.labels import spare_name
 from bnfit.model import Model, Reading, predictions
 from bnfit.records.columns import Source
@@ -13,6 +15,7 @@ from bnfit.records.headers import are_sought
 from bnfit.records.streams import parts_of_data
 
 _LEAST_DRAWS = 200
+_ROUGH = "The posterior's chains disagree, so the copies' spread is rough. See 'bnfit check'."
 _WRITABLE = pl.String, pl.Categorical, pl.Enum, pl.Date, pl.Datetime
 
 
@@ -43,12 +46,21 @@ def drawn_copies(model: Model, data: Any, draws: int, seed: int, reading: Readin
 
     try:
         own = data if sampled_nodes(model) else None
-        found = posterior(model, own, max(draws, _LEAST_DRAWS), seed)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", ConvergenceWarning)
+            found = posterior(model, own, max(draws, _LEAST_DRAWS), seed)
     except BnfitError as error:
         copies = model.impute(data, draws=draws, seed=seed, **reading)
         if model.history:
-            print(f"The copies take the fitted numbers as certain. {error}", file=sys.stderr)
+            reason = in_options(str(error))
+            print(f"The copies take the fitted numbers as certain. {reason}", file=sys.stderr)
     else:
+        for each in caught:  # a posterior advises more draws, which here would be more copies
+            warnings.warn(
+                _ROUGH if each.category is ConvergenceWarning else each.message,
+                each.category,
+                stacklevel=2,
+            )
         copies = found.impute(data, draws, **reading)
     name = spare_name("draw", copies[0].columns)
     numbered = (

@@ -38,7 +38,12 @@ def load(path: AnyPath) -> Any:
     It takes .json and .toml, BIF, XMLBIF, XDSL, NET, DNE, UAI and DSC, and DAGitty and DOT text.
     Any of them may be gzipped.
     """
-    path = Path(path).expanduser()
+    return load_listing_files(path, [])
+
+
+def load_listing_files(path: AnyPath, opened: list[Path]) -> Any:
+    """Adds to `opened` every file that it reads: a TOML file may name an expert's."""
+    opened.append(path := Path(path).expanduser())
     if (ending := extension(path)) in _RESAVE:
         raise BnfitError(f"bnfit does not read {ending} files. Save it from {_RESAVE[ending]}.")
     if ending not in (endings := (*_MODULES, *_GRAPHS)):
@@ -54,7 +59,7 @@ def load(path: AnyPath) -> Any:
     )
     text = "" if is_xml else content.decode() if content.isascii() else decode(content, path)
     try:
-        return _from_xml(content, path) if is_xml else _from_text(text, path)
+        return _from_xml(content, path) if is_xml else _from_text(text, path, opened)
     except BnfitError as error:
         raise BnfitError(f"{path}: {error}") from None
 
@@ -66,11 +71,11 @@ def _from_xml(content: bytes, path: Path) -> Model | Network:
     return _module("building").build(_module(_XML_ROOTS[root.tag]).parse(root), f"{path}: ")
 
 
-def _from_text(text: str, path: Path) -> Model | Network:
+def _from_text(text: str, path: Path, opened: list[Path]) -> Model | Network:
     def load_nearby(name: str) -> Any:
         if extension(Path(name)) == ".toml":
             raise BnfitError(f"{name} holds no numbers, so it cannot be an expert's model.")
-        return load(path.parent / name)
+        return load_listing_files(path.parent / name, opened)
 
     if (ending := extension(path)) in _GRAPHS:
         if not (graph := network_from_text(text)).edges:

@@ -24,6 +24,7 @@ from bnfit.learning.recipe import recipe_of
 from bnfit.model import Model, blocks_of, parts_of
 from bnfit.priors.dirichlet import LEARNED
 from bnfit.records.coding import Records
+from bnfit.records.overwriting import require_apart
 from bnfit.reporting import charts, explorers
 from bnfit.reporting.histograms import FEWEST
 from bnfit.reporting.intervals import Intervals
@@ -55,6 +56,7 @@ def report(
     path = Path(path)
     if not path.name.lower().removesuffix(".gz").endswith((".html", ".htm")):
         raise BnfitError(f"A report is a web page, so its name must end in .html, unlike {path}.")
+    require_apart(path, data)
     require_writable(path)
     draws, seed = require_whole("draws", draws, 32), require_whole("seed", seed, 0)
     with needing("plot"):
