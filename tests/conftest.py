@@ -1,3 +1,4 @@
+import os
 import shlex
 import shutil
 import sys
@@ -16,7 +17,8 @@ ROOT = Path(__file__).parent.parent
 def data():
     folder = ROOT.parent / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("the public networks and tables are not at ../shared/data")
+        give_up = pytest.fail if os.environ.get("BNFIT_REQUIRE_DATA") else pytest.skip
+        give_up("the public networks and tables are not at ../shared/data")
     return folder
 
 

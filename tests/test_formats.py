@@ -120,7 +120,7 @@ def test_bad_toml(tmp_path, text, message):
 
 def test_a_stored_model_of_every_family_keeps_opening():
     """The file is never written again: later versions must read it as it is."""
-    model = bnfit.load(ROOT / "tests" / "stored" / "version-1.json")
+    model = bnfit.load(ROOT / "tests" / "stored" / "version-1" / "mixed.json")
     record = {"a": None, "b": 1, "or": 1, "pooled": 0, "t": 0}
     record |= {"x": None, "y": 0.5, "free": 1.5, "cut": 0.3}
     assert model.log_likelihood([record]) == pytest.approx([-7.031202300616993])
