@@ -471,3 +471,64 @@ def test_the_prior_has_no_leverage_over_a_narrow_row(prior):
     found = bnfit.fit(LINES, data, prior=prior)["Y"]
     assert_allclose(found.coefficients, plain["Y"].coefficients, rtol=0.005)
     assert_allclose(found.variance, plain["Y"].variance, rtol=0.03)
+
+
+def timestamps(outlier=False):
+    rng = np.random.default_rng(0)
+    sent = rng.normal(50, 10, 5_000) if outlier else 1.7e9 + rng.uniform(0, 3.15e7, 5_000)
+    sent[0] = 99_999_999 if outlier else sent[0]
+    delay = rng.normal(5, 1, 5_000)
+    return {"sent": sent, "received": sent + delay, "load": rng.normal(2 * delay, 0.1)}
+
+
+def residual_variance(y, *parents):
+    design = np.column_stack([np.ones(len(y)), *(each - each.mean() for each in parents)])
+    return np.var(y - design @ np.linalg.lstsq(design, y)[0])
+
+
+@pytest.mark.parametrize("outlier", [False, True])
+@pytest.mark.parametrize("prior", [None, "auto"])
+def test_a_residual_that_is_small_beside_its_column_keeps_its_digits(prior, outlier, tmp_path):
+    data, edges = pl.DataFrame(timestamps(outlier)), "sent -> received; sent, received -> load"
+    delay = (data["received"] - data["sent"]).to_numpy()
+    bnfit.save(bnfit.fit(edges, data[:2_000], prior=prior), tmp_path / "first.json")
+    updated = bnfit.update(bnfit.load(tmp_path / "first.json"), data[2_000:])
+    for model in bnfit.fit(edges, data, prior=prior), updated:
+        expected = residual_variance(delay, data["sent"].to_numpy())
+        assert model["received"].variance == approx(expected, rel=1e-5)
+        expected = residual_variance(data["load"].to_numpy(), data["sent"].to_numpy(), delay)
+        assert model["load"].variance == approx(expected, rel=1e-5)
+        assert "collapsed" not in [finding.kind for finding in bnfit.check(model)]
+
+
+@pytest.mark.parametrize("prior", [None, "auto"])
+def test_so_it_does_with_gaps(prior):
+    data = timestamps()
+    kept = np.arange(5_000) % 3 > 0
+    expected = residual_variance((data["received"] - data["sent"])[kept], data["sent"][kept])
+    data["sent"][~kept] = np.nan
+    model = bnfit.fit("sent -> received", data, prior=prior, tol=1e-12)
+    assert model["received"].variance == approx(expected, rel=1e-3)
+
+
+def test_an_exact_line_gets_a_variance_near_its_rounding():
+    sent = timestamps()["sent"]
+    assert bnfit.fit("x -> y", {"x": sent, "y": sent + 5})["y"].variance < 1e-3
+
+
+@pytest.mark.parametrize("prior", ["auto", "laplace"])
+def test_far_classes_take_no_variance_from_the_distance_between_them(prior):
+    rng = np.random.default_rng(0)
+    y = 1e7 * (rng.random(2_000) < 0.5) + rng.normal(size=2_000)
+    model = bnfit.fit(Network("k -> y", {"k": Latent(2)}), {"y": y}, prior=prior)
+    assert_allclose(model["y"].variance, 1, atol=0.15)
+
+
+def test_records_without_weight_add_nothing():
+    rng = np.random.default_rng(0)
+    data = pl.DataFrame({"x": rng.normal(size=60), "y": rng.normal(size=60), "w": 1.0})
+    data = data.with_columns(x=pl.when(pl.int_range(60) % 3 > 0).then("x"))
+    model = bnfit.fit("x -> y", data, weights="w", prior=None, tol=1e-14)
+    updated = bnfit.update(model, data.with_columns(w=0.0))
+    assert_allclose(updated["y"].parameters, model["y"].parameters, atol=1e-6)
+    assert updated.trace.records == 60

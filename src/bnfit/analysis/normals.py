@@ -7,7 +7,7 @@ from bnfit.arrays import Floats
 from bnfit.engine.moments import Parts, merged
 from bnfit.families.gaussian import NormalInverseGamma, least_squares, parameters_of, parents_spread
 
-_LEAST_STRENGTH = 1e-15  # of an eigenvalue of the parents' correlations
+_LEAST_STRENGTH = 1e-12  # stands in for that of a direction in which the parents do not vary
 
 
 class Normals:
@@ -20,12 +20,10 @@ class Normals:
         self._lines = least_squares(both)
         self._freedom = np.maximum(moments[..., 0] - centre.shape[-1], 0.0)
         self._freedom += 0.0 if prior is None else prior.freedom
-        scales, strengths, directions = parents_spread(both)
+        scales, _, strengths, directions = parents_spread(both)
         self._is_told = (self._freedom > 0) & scales.all(axis=-1)
         self._root = (
-            scales[..., None]
-            * directions
-            / np.sqrt(np.maximum(strengths, _LEAST_STRENGTH))[..., None, :]
+            scales[..., None] * directions / np.maximum(strengths, _LEAST_STRENGTH)[..., None, :]
         )
         """Times a standard normal vector and the deviation, it gives the slopes' errors."""
 

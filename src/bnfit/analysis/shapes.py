@@ -10,13 +10,19 @@ from bnfit.analysis.findings import Finding, graded
 from bnfit.arrays import Floats
 from bnfit.engine.moments import Parts
 from bnfit.errors import counted, listing
-from bnfit.families.gaussian import GaussianNode, least_squares, parents_spread, recentred
+from bnfit.families.gaussian import (
+    GaussianNode,
+    is_exact_fit,
+    least_squares,
+    parents_spread,
+    recentred,
+)
 from bnfit.records.coding import Records
 
 _PEAK = 1 / math.sqrt(math.tau)  # a shift of one deviation moves a probability by up to this
 _FEW = 10  # records for each number of a row
 _COLLINEAR = 1e-3
-_COLLAPSED = 1e-6
+_COLLAPSED = 1e-6  # of the widest row's variance
 _LEAST_FOR_A_SHAPE = 50
 
 
@@ -24,7 +30,7 @@ def odd_rows(node: Any) -> Iterator[Finding]:
     if node.is_density or not node.counts.any():
         return
     name, used = node.name, node.counts >= _FEW * node.members
-    if node.members > 2 and (parents_spread(node.moments)[1][used] < _COLLINEAR).any():
+    if node.members > 2 and (parents_spread(node.moments).strengths[used] ** 2 < _COLLINEAR).any():
         yield Finding(
             "medium",
             "collinear",
@@ -34,11 +40,10 @@ def odd_rows(node: Any) -> Iterator[Finding]:
             "Drop one of those edges, or read the coefficients with their intervals.",
             0.1,
         )
-    spread = least_squares(node.moments)[..., 0] / np.maximum(node.counts, 1e-300)
-    scale = max(
-        spread.max(), (Parts.of(node.moments).square[..., -1, -1].sum() / node.counts.sum())
-    )
-    if len(flat := np.argwhere((node.counts > node.members) & (spread <= _COLLAPSED * scale))):
+    fitted = least_squares(node.moments)
+    spread = fitted[..., 0] / np.maximum(node.counts, 1e-300)
+    is_flat = is_exact_fit(node.moments, fitted) | (spread <= _COLLAPSED * spread.max())
+    if len(flat := np.argwhere((node.counts > node.members) & is_flat)):
         row = node.row_name(flat[0])
         yield Finding(
             "medium",

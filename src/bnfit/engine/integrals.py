@@ -52,7 +52,7 @@ def components_for(size: int) -> Components:
 
 
 class _Scratch(NamedTuple):
-    numbers: Floats  # (slots, lanes)
+    numbers: Floats  # (slots, lanes), and a spare slot
     right: Floats  # (unknowns, lanes) the rotated residuals
     solved: Floats  # (unknowns, lanes)
     residual: Floats  # (lanes,)
@@ -96,7 +96,7 @@ def integrate(
     header = clusters.patterns[clusters.pattern_start[:, None] + np.arange(HEADER)].astype(np.int64)
     most = header.max(axis=0, initial=1)
     banded = (header[:, UNKNOWNS] * (header[:, BAND] + 1)).max(initial=0)
-    by_slot, by_lane = [max(most[SLOTS], _NUMBERS_IN_CACHE)] * 3, [_LANES] * 3
+    by_slot, by_lane = [max(most[SLOTS], _NUMBERS_IN_CACHE) + _LANES] * 3, [_LANES] * 3
     floats: list[Any] = [*map(np.empty, (*by_slot, *by_lane, banded, banded))]
     tables = [np.empty((most[field], 3), np.int64) for field in (FACTORS, UNKNOWNS)]
     scratch = _Scratch._make([*floats, np.zeros(most[UNKNOWNS]), *tables, np.array([0, key])])
@@ -153,7 +153,7 @@ def _run(job: _Job, pattern: int, first: int, size: _Size, scratch: _Scratch) ->
         while _take_weights(scratch.total, is_drawn, lanes, scratch.counted) > 0.0:
             _solve(job, size, is_drawn, scratch)
             if task == SUMS:
-                _add_sums(job, size, scratch)
+                _add_sums(job, at(clusters.patterns[header + SLOTS]), size, scratch)
             else:
                 _describe(job, given, count, size, scratch)
             if not is_drawn:
@@ -222,9 +222,7 @@ def _triangulate(job: _Job, size: _Size, scratch: _Scratch) -> float:
         scale = 1.0 / math.sqrt(lines[at(row)])
         for member in range(members):
             slot, unknown = words[at(position + 2 * member)], words[at(position + 2 * member + 1)]
-            along = (
-                scale if member == members - 1 else -scale * lines[at(row + 1 + members + member)]
-            )
+            along = scale * _along(lines, row, members, member)
             centre = lines[at(row + 1 + member)]
             for lane in range(lanes):
                 so_far = scratch.residual[lane] if member else 0.0
@@ -327,15 +325,15 @@ def _solve(job: _Job, size: _Size, is_drawn: bool, scratch: _Scratch) -> None:
 
 
 @inlined
-def _add_sums(job: _Job, size: _Size, scratch: _Scratch) -> None:
-    """About the point that each line holds."""
+def _add_sums(job: _Job, spare: int, size: _Size, scratch: _Scratch) -> None:
+    """About each line, as `moments` describes."""
     words, lines, sums, lanes = job.clusters.patterns, job.lines, job.sums, at(size.lanes)
     weight = _total(scratch.counted, lanes)
     for factor in range(at(size.factors)):
         row, position = scratch.factors[factor, 0], scratch.factors[factor, 1]
         members = scratch.factors[factor, 2]
         sums[at(row)] += weight
-        for member in range(members):
+        for member in range(max(members - 1, 1)):
             slot, unknown = words[at(position + 2 * member)], words[at(position + 2 * member + 1)]
             sums[at(row + 1 + member)] += _weigh(
                 at(slot), lines[at(row + 1 + member)], lanes, scratch
@@ -346,6 +344,47 @@ def _add_sums(job: _Job, size: _Size, scratch: _Scratch) -> None:
                 if (unknown | fellow) >= 0:
                     total += weight * _covariance(wide(unknown), wide(fellow), size, scratch)
                 sums[at(row + 1 + members + member * members + other)] += total
+        if members > 1:
+            _add_residuals(job, factor, spare, weight, size, scratch)
+
+
+@inlined
+def _add_residuals(
+    job: _Job, factor: int, spare: int, weight: float, size: _Size, scratch: _Scratch
+) -> None:
+    """The sums of a node that has continuous parents. The spare slot takes its residuals."""
+    words, lines, sums, lanes = job.clusters.patterns, job.lines, job.sums, at(size.lanes)
+    row, position = scratch.factors[factor, 0], scratch.factors[factor, 1]
+    members = scratch.factors[factor, 2]
+    for member in range(members):
+        first, centre = at(words[at(position + 2 * member)]) * lanes, lines[at(row + 1 + member)]
+        along = _along(lines, row, members, member)
+        for lane in range(lanes):
+            so_far = scratch.numbers[spare * lanes + lane] if member else 0.0
+            apart = scratch.numbers[first + lane] - centre
+            scratch.numbers[spare * lanes + lane] = so_far + along * apart
+    sums[at(row + members)] += _weigh(spare, 0.0, lanes, scratch)
+    products, variance = row + 1 + members * members, 0.0
+    for other in range(members):
+        slot, fellow = words[at(position + 2 * other)], words[at(position + 2 * other + 1)]
+        between = 0.0
+        for member in range(members * (fellow >= 0)):
+            unknown = words[at(position + 2 * member + 1)]
+            if unknown >= 0:
+                covariance = _covariance(wide(unknown), wide(fellow), size, scratch)
+                between += _along(lines, row, members, member) * covariance
+        variance += _along(lines, row, members, other) * between
+        if other < members - 1:
+            total = _product(at(slot), lines[at(row + 1 + other)], lanes, scratch)
+            sums[at(products + other)] += total + weight * between
+    variance = min(max(variance, 0.0), lines[at(row)])  # only rounding can take it outside
+    sums[at(products + members - 1)] += _product(spare, 0.0, lanes, scratch) + weight * variance
+
+
+@inlined
+def _along(lines: Floats, row: int, members: int, member: int) -> float:
+    """A member's coefficient in its line's residual."""
+    return 1.0 if member == members - 1 else -lines[at(row + 1 + members + member)]
 
 
 @summing

@@ -5,17 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnfit.arrays import Cells, Floats, Ints
+from bnfit.arrays import Cells, Flags, Floats, Ints
 from bnfit.engine.counting import RUN, index_records, scope_size
 from bnfit.engine.graph import DENSITY, GAUSSIAN, Graph
 from bnfit.engine.jit import at, inlined, kernel, summing, wide
-from bnfit.engine.moments import Groups
+from bnfit.engine.moments import Groups, Parts, centred
 from bnfit.engine.values import Points, Values
 from bnfit.engine.workers import Workers, split
 
 _SUM, _SCORE, _DRAW = range(3)
 _CELLS_A_TASK = 2**18
 _MAX_TASKS = 8
+_LEAST_SHARE = 1e-6  # of a sum of squares; under it, a difference of two has too few digits left
 
 
 class _Run(NamedTuple):
@@ -28,6 +29,16 @@ class _Run(NamedTuple):
     weights: Floats
 
 
+class _Rough(NamedTuple):
+    """The first three are laid out like the lines."""
+
+    is_rough: Flags
+    moments: Floats
+    triangles: Floats  # R of a column of ones, and then of the members about their means
+    equation: Floats
+    columns: Ints
+
+
 def observed_moments(
     graph: Graph, cells: Cells, weights: Floats, groups: Groups, workers: Workers
 ) -> Floats:
@@ -36,13 +47,39 @@ def observed_moments(
     def run(records: range) -> Floats:
         sums, origins = np.zeros((2, groups.size))
         _visit_all(graph, cells, records, _SUM, origins, weights[records.start :], sums)
-        return groups.centred(sums, origins)
+        moments, is_rough = np.empty(groups.size), np.zeros(groups.size, np.bool_)
+        for summed, origin, row, rough in groups.rows(sums, origins, moments, is_rough):
+            row[...], narrowest = centred(summed, origin)
+            rough[:, 0] = narrowest < _LEAST_SHARE
+        if is_rough.any():
+            _refine(graph, cells, weights, records, groups, is_rough, moments)
+        return moments
 
     worth = min(cells.numbers.size // max(_CELLS_A_TASK, 8 * groups.size), _MAX_TASKS)
     moments = np.zeros(groups.size)
     for part in workers.map(run, split(len(weights), worth)):
         moments = groups.merged(moments, part)
     return moments
+
+
+def _refine(
+    graph: Graph,
+    cells: Cells,
+    weights: Floats,
+    records: range,
+    groups: Groups,
+    is_rough: Flags,
+    moments: Floats,
+) -> None:
+    """Take the rough rows again by a QR factorisation, which is slower but squares nothing."""
+    widest, triangles = int(np.diff(graph.scope_start).max()), np.zeros(groups.size)
+    rough = _Rough(is_rough, moments, triangles, np.empty(widest + 1), np.empty(widest, np.int64))
+    _factorise(graph, cells, weights, records.start, records.stop, np.empty(RUN, np.int32), rough)
+    for row, triangle, flags in groups.rows(moments, triangles, is_rough):
+        chosen = flags[:, 0]
+        (_, means, root), found = Parts.of(row), Parts.of(triangle[chosen])
+        means[chosen] += found.centre / found.first[:, None]
+        root[chosen] = found.square
 
 
 def column_moments(numbers: Floats, weights: Floats) -> Floats:
@@ -201,6 +238,44 @@ def _add(run: _Run, size: int, origins: Floats, sums: Floats, apart: Floats) -> 
 
 
 @kernel
+def _factorise(
+    graph: Graph, cells: Cells, weights: Floats, start: int, stop: int, rows: Ints, rough: _Rough
+) -> None:
+    for first in range(start, stop, RUN):
+        count = min(RUN, stop - first)
+        for node in graph.continuous:
+            if graph.kind[node] != GAUSSIAN:
+                continue
+            index_records(
+                graph, cells.codes, wide(node), scope_size(graph, node), first, count, rows
+            )
+            members = _list_members(graph, node, rough.columns)
+            for record in range(first, first + count):
+                row = wide(rows[record - first])
+                if row >= 0 and rough.is_rough[row]:
+                    scale = rough.equation[0] = math.sqrt(weights[record])
+                    for member in range(members):
+                        value = cells.numbers[rough.columns[member], record]
+                        apart = value - rough.moments[row + 1 + member]
+                        rough.equation[1 + member] = scale * apart
+                    _rotate_in(rough.equation, members, rough.triangles, row)
+
+
+@inlined
+def _rotate_in(equation: Floats, members: int, triangles: Floats, row: int) -> None:
+    """By Givens rotations. Entry (i, j) of the triangle lies at `row + i * members + j`."""
+    for pivot in range(members + 1):
+        if equation[pivot] != 0.0:
+            first = row + pivot * members
+            length = math.hypot(triangles[first + pivot], equation[pivot])
+            cosine, sine = triangles[first + pivot] / length, equation[pivot] / length
+            for column in range(pivot, members + 1):
+                kept, left = triangles[first + column], equation[column]
+                triangles[first + column] = cosine * kept + sine * left
+                equation[column] = cosine * left - sine * kept
+
+
+@kernel
 def _describe_columns(numbers: Floats, weights: Floats, out: Floats) -> None:
     for column in range(len(numbers)):
         origin = 0.0
@@ -211,7 +286,7 @@ def _describe_columns(numbers: Floats, weights: Floats, out: Floats) -> None:
         weight, total, squares = _sum_observed(numbers[column], weights, origin)
         if weight > 0.0:
             out[column, 0], out[column, 1] = weight, origin + total / weight
-            out[column, 2] = max(squares - total * total / weight, 0.0)
+            out[column, 2] = math.sqrt(max(squares - total * total / weight, 0.0))
 
 
 @summing

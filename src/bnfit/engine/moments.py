@@ -4,10 +4,12 @@ A row has q *members*: its continuous parents, then its own node. It takes 1 + q
 a flat array, in one of three forms:
 
     a line:   variance; a point on the line (q); slopes (q - 1); then zeros
-    moments:  weight; means (q); scatter about those means (q, q)
-    sums:     weight; sums about some origin (q); products about it (q, q), lower triangle only
+    moments:  weight; means (q); a root R of the scatter about those means, R'R (q, q)
+    sums:     weight; sums (q) and products (q, q, lower triangle only) of the parents' distances
+              from a line's point, and of the node's distance from that line
 
-Every number is taken about a nearby point, so values like 1e9 ± 1 keep their digits.
+Every number is taken about a nearby point, so values like 1e9 ± 1 keep their digits. The root keeps
+those of a residual that is small beside its column's spread, which the scatter itself would lose.
 """
 
 import math
@@ -21,6 +23,8 @@ from bnfit.arrays import Floats
 
 LEAST_WEIGHT = 1e-100
 """A row with less counts as empty, since its scatter would soon underflow."""
+
+_ROUNDING_OF_SUMS = 1e-13  # an eigenvalue of their correlations that is under this is noise
 
 
 def row_width(members: int) -> int:
@@ -49,6 +53,38 @@ def outer(vectors: Floats) -> Floats:
     return vectors[..., :, None] * vectors[..., None, :]
 
 
+def scatter_of(moments: Floats) -> Floats:
+    root = Parts.of(moments).square
+    return np.einsum("...ij,...ik->...jk", root, root)
+
+
+def spreads_of(moments: Floats) -> Floats:
+    """By member: the root of its own scatter."""
+    return np.sqrt(np.square(Parts.of(moments).square).sum(axis=-2))
+
+
+def joint_root(roots: Floats) -> Floats:
+    """One square root for all those that are stacked along the last axis but one."""
+    if roots.shape[-1] == 1:
+        return np.sqrt(np.square(roots).sum(axis=-2, keepdims=True))
+    return np.linalg.qr(roots, mode="r")
+
+
+def root_of(scatter: Floats, squares: Floats) -> tuple[Floats, Floats]:
+    """From its lower triangle, and the members' sums of `squares`, which bound its rounding.
+
+    Also, by row, the share of those squares that is left in the narrowest direction.
+    """
+    scales = np.sqrt(np.where(squares > 0, squares, 1.0))
+    scaled = scatter / outer(scales) + (squares <= 0)[..., None] * np.eye(squares.shape[-1])
+    if squares.shape[-1] == 1:
+        return np.sqrt(np.maximum(scatter, 0.0)), scaled[..., 0, 0]
+    shares, directions = np.linalg.eigh(scaled)
+    lengths = np.sqrt(np.where(shares > _ROUNDING_OF_SUMS, shares, 0.0))
+    root = lengths[..., None] * directions.swapaxes(-1, -2) * (scales * (squares > 0))[..., None, :]
+    return root, shares[..., 0]
+
+
 def merged(first: Floats, second: Floats) -> Floats:
     """The moments of two sets of records together (Chan, Golub and LeVeque, 1979)."""
     out = first + second
@@ -57,32 +93,40 @@ def merged(first: Floats, second: Floats) -> Floats:
     apart = other.centre - one.centre
     nearer = np.where((share > 0.5)[..., None], other.centre, one.centre)
     both.centre[...] = nearer + apart * (share - (share > 0.5))[..., None]
-    both.square[...] += outer(apart) * (one.first * share)[..., None, None]
+    between = apart[..., None, :] * np.sqrt(one.first * share)[..., None, None]
+    both.square[...] = joint_root(np.concatenate([one.square, other.square, between], axis=-2))
     return out
 
 
-def centred(sums: Floats, origins: Floats) -> Floats:
-    """Moments from sums. `origins` are rows that hold those points where a line holds its own."""
+def centred(sums: Floats, lines: Floats) -> tuple[Floats, Floats]:
+    """Moments from sums about these lines; and by row, the share that `root_of` gives."""
     out = sums.copy()
-    weight, centre, square = Parts.of(out)
+    (weight, centre, square), line = Parts.of(out), Parts.of(lines)
     shift = centre / np.where(weight > 0, weight, 1.0)[..., None]
-    square += np.tril(square, -1).swapaxes(-1, -2) - outer(shift) * weight[..., None, None]
-    centre[...] = (Parts.of(origins).centre + shift) * (weight > 0)[..., None]
-    return out
+    scatter = square - outer(shift) * weight[..., None, None]
+    square[...], narrowest = root_of(scatter, np.diagonal(square, 0, -1, -2))
+    if line.slopes.size:
+        shift[..., -1] += (shift[..., :-1] * line.slopes).sum(axis=-1)
+        square[..., -1] += (square[..., :-1] * line.slopes[..., None, :]).sum(axis=-1)
+    centre[...] = (line.centre + shift) * (weight > 0)[..., None]
+    return out, narrowest
 
 
-def scaled(moments: Floats, factor: float) -> Floats:
-    out = moments * factor
-    Parts.of(out).centre[...] = Parts.of(moments).centre
+def scaled(moments: Floats, factor: Floats | float) -> Floats:
+    """With each record's weight multiplied by `factor`: one for all, or by row."""
+    out = moments.copy()
+    weight, _, root = Parts.of(out)
+    weight *= factor
+    root *= np.sqrt(factor)[..., None, None]
     return out * (out[..., :1] > LEAST_WEIGHT)
 
 
 def squared_residuals(moments: Floats, lines: Floats) -> Floats:
     """By row: their weighted sum over the records behind these moments."""
-    (weight, means, scatter), line = Parts.of(moments), Parts.of(lines)
+    (weight, means, root), line = Parts.of(moments), Parts.of(lines)
     along = np.concatenate([-line.slopes, np.ones((*line.first.shape, 1))], axis=-1)
     bias = ((means - line.centre) * along).sum(axis=-1)
-    return np.maximum((outer(along) * scatter).sum(axis=(-1, -2)), 0.0) + weight * bias**2
+    return np.square((root * along[..., None, :]).sum(axis=-1)).sum(axis=-1) + weight * bias**2
 
 
 class Groups:
@@ -103,8 +147,8 @@ class Groups:
     def merged(self, first: Floats, second: Floats) -> Floats:
         return self.joined(merged(*rows) for rows in self.rows(first, second))
 
-    def centred(self, sums: Floats, origins: Floats) -> Floats:
-        return self.joined(centred(*rows) for rows in self.rows(sums, origins))
+    def centred(self, sums: Floats, lines: Floats) -> Floats:
+        return self.joined(centred(*rows)[0] for rows in self.rows(sums, lines))
 
     def log_likelihood(self, moments: Floats, lines: Floats) -> float:
         total = 0.0

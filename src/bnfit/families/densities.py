@@ -34,7 +34,11 @@ class Density:
         self, values: Floats, weights: Floats | None, bandwidth: float, limits: tuple[float, float]
     ) -> None:
         self._values, self._weights, self._limits = values, weights, limits
-        self.bandwidth = bandwidth
+        self._bandwidth = bandwidth
+
+    @property
+    def bandwidth(self) -> float:
+        return self._bandwidth
 
     @property
     def points(self) -> Floats:

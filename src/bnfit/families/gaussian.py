@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from bnfit.arrays import Flags, Floats
-from bnfit.engine.moments import Parts, outer, squared_residuals
+from bnfit.engine.moments import Parts, spreads_of, squared_residuals
 from bnfit.errors import BnfitError, listing
 from bnfit.families.densities import as_floats
 from bnfit.families.forms import ContinuousNode, Form, read_only
@@ -16,8 +16,8 @@ from bnfit.families.forms import ContinuousNode, Form, read_only
 if TYPE_CHECKING:
     import polars as pl
 
-_COLLINEAR = 1e-12  # an eigenvalue of the parents' correlations
-_ROUNDING = 1e-15
+_OF_A_VALUE = 1e-15  # what rounding may have done to it
+_OF_A_SPREAD = 1e-12  # and what it may add up to over millions of records
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,9 @@ class NormalInverseGamma:
     moments: Floats
     freedom: Floats
     """How many records its variance is worth."""
+
+    def __post_init__(self) -> None:
+        self.moments.flags.writeable = self.freedom.flags.writeable = False
 
     @property
     def name(self) -> str:
@@ -44,28 +47,48 @@ def least_squares(moments: Floats) -> Floats:
     seen, line = Parts.of(moments), Parts.of(lines)
     line.centre[...] = seen.centre
     if line.slopes.size:
-        scales, strengths, directions = parents_spread(moments)
-        inverse = np.divide(1.0, strengths, np.zeros_like(strengths), where=strengths > _COLLINEAR)
-        along = np.einsum("...jk,...j->...k", directions, seen.square[..., -1, :-1] * scales)
-        line.slopes[...] = scales * np.einsum("...jk,...k->...j", directions, along * inverse)
+        scales, left, strengths, directions = parents_spread(moments)
+        along = np.einsum("...jk,...j->...k", left, seen.square[..., -1])
+        along = np.divide(along, strengths, np.zeros_like(along), where=strengths > 0)
+        line.slopes[...] = scales * np.einsum("...jk,...k->...j", directions, along)
     line.first[...] = squared_residuals(moments, lines)
     return lines
 
 
-def parents_spread(moments: Floats) -> tuple[Floats, Floats, Floats]:
-    """One over each parent's root scatter; then the eigenvalues and vectors of the correlations."""
-    weight, centre, scatter = Parts.of(moments)
-    own = np.diagonal(scatter, 0, -1, -2)[..., :-1]
-    varies = own > weight[..., None] * (_ROUNDING * centre[..., :-1]) ** 2 + 1e-290
-    scales = varies / np.sqrt(np.where(varies, own, 1.0))
-    return scales, *np.linalg.eigh(scatter[..., :-1, :-1] * outer(scales))
+class Spread(NamedTuple):
+    """The singular value decomposition of the parents' root, with each parent scaled to 1."""
+
+    scales: Floats  # 0 for a parent that is constant
+    left: Floats
+    strengths: Floats  # 0 where the arithmetic cannot tell them from it
+    directions: Floats
 
 
-def is_exact_fit(moments: Floats, residuals: Floats, variance: Floats) -> Flags:
-    """By row: whether these residuals are mere rounding. `variance` is that of the column."""
-    weight, centre, scatter = Parts.of(moments)
-    noise = (_ROUNDING * centre[..., -1]) ** 2 + _ROUNDING**2 * variance
-    return residuals <= 100 * _ROUNDING * scatter[..., -1, -1] + weight * noise
+def parents_spread(moments: Floats) -> Spread:
+    own, noise = spreads_of(moments)[..., :-1], _resolution(moments)[..., :-1]
+    scales = np.divide(1.0, own, np.zeros_like(own), where=own > noise + 1e-145)
+    root = Parts.of(moments).square[..., :-1] * scales[..., None, :]
+    left, strengths, right = np.linalg.svd(root, full_matrices=False)
+    least = (np.abs(right) * (noise * scales)[..., None, :]).sum(axis=-1) + _OF_A_SPREAD
+    return Spread(scales, left, strengths * (strengths > least), right.swapaxes(-1, -2))
+
+
+def _resolution(moments: Floats) -> Floats:
+    """By member: how far rounding may have moved the root of a sum of squares."""
+    weight, centre, _ = Parts.of(moments)
+    size = np.sqrt(weight)[..., None] * np.abs(centre)
+    return _OF_A_VALUE * size + _OF_A_SPREAD * spreads_of(moments)
+
+
+def rounding_of(moments: Floats, lines: Floats) -> Floats:
+    """By row: the sum of squared residuals about these lines that rounding alone may leave."""
+    noise = _resolution(moments)
+    return (noise[..., -1] + (noise[..., :-1] * np.abs(Parts.of(lines).slopes)).sum(axis=-1)) ** 2
+
+
+def is_exact_fit(moments: Floats, fitted: Floats) -> Flags:
+    """By row: whether the residuals of these `least_squares` are mere rounding."""
+    return fitted[..., 0] <= rounding_of(moments, fitted)
 
 
 def parameters_of(lines: Floats) -> Floats:
@@ -161,13 +184,13 @@ class GaussianNode(ContinuousNode):
 
     def lines_for(self, wanted: Form) -> Floats:
         """With parents and states matched by name to `wanted`."""
-        return self.rows.rearranged(self._reordered(self.lines, wanted, False), wanted.rows)
+        return self.rows.rearranged(self._reordered(self.lines, wanted), wanted.rows)
 
     def moments_for(self, moments: Floats, wanted: Form) -> Floats:
         """The same for moments over its rows. Those of further states are empty."""
-        return self.rows.embedded(self._reordered(moments, wanted, True), wanted.rows)
+        return self.rows.embedded(self._reordered(moments, wanted), wanted.rows)
 
-    def _reordered(self, rows: Floats, wanted: Form, is_moments: bool) -> Floats:
+    def _reordered(self, rows: Floats, wanted: Form) -> Floats:
         ours, theirs = self.continuous_parents, wanted.continuous_parents
         if wanted.is_density or set(ours) != set(theirs):
             raise different_family(self, wanted)
@@ -175,7 +198,7 @@ class GaussianNode(ContinuousNode):
         moved = rows.copy()
         old, new = Parts.of(rows), Parts.of(moved)
         new.centre[...] = old.centre[..., order]
-        new.square[...] = old.square[..., order][..., order if is_moments else slice(None), :]
+        new.square[...] = old.square[..., order]
         return moved
 
     def __repr__(self) -> str:

@@ -6,14 +6,12 @@ from typing import Any, cast
 import numpy as np
 
 from bnfit.arrays import Floats
-from bnfit.engine.moments import Parts
+from bnfit.engine.moments import Parts, root_of, scatter_of
 from bnfit.families.densities import kde
 from bnfit.families.gaussian import GaussianNode, NormalInverseGamma, checked_lines
 from bnfit.families.kernel import KdeNode, RowDensities
 from bnfit.families.measures import Kde
 from bnfit.lines import Lines
-
-_MOMENTS = "counts", "means", "scatter"
 
 
 def node_to_data(node: GaussianNode | KdeNode) -> dict[str, Any]:
@@ -68,20 +66,30 @@ def read_continuous(
             continue
         _put({"through": line.centre, "coefficients": line.slopes, "variance": line.first}, data)
         checked_lines(form, lines.part(flat, name))
-        _put(dict(zip(_MOMENTS, Parts.of(seen), strict=True)) if is_fitted else {}, data)
+        if is_fitted:
+            _read_moments(seen, data)
         if "prior" in data:
-            kind = str(data["prior"]["kind"])
-            prior = priors[name] = NormalInverseGamma(
-                kind, np.zeros_like(seen), np.zeros(seen.shape[:-1])
-            )
-            parts = dict(zip(_MOMENTS, Parts.of(prior.moments), strict=True))
-            _put(parts | {"freedom": prior.freedom}, data["prior"])
+            imagined, freedom = np.zeros_like(seen), np.zeros(seen.shape[:-1])
+            _read_moments(imagined, data["prior"])
+            _put({"freedom": freedom}, data["prior"])
+            priors[name] = NormalInverseGamma(str(data["prior"]["kind"]), imagined, freedom)
     lines.put_densities(densities, flat)
     return flat, densities, moments, priors
 
 
 def _moments_to_data(moments: Floats) -> dict[str, list[float]]:
-    return dict(zip(_MOMENTS, map(_flat, Parts.of(moments)), strict=True))
+    counts, means, root = Parts.of(moments)
+    parts = {"counts": counts, "means": means, "scatter": scatter_of(moments), "root": root}
+    return {key: _flat(part) for key, part in parts.items()}
+
+
+def _read_moments(moments: Floats, data: Mapping[str, Any]) -> None:
+    counts, means, root = Parts.of(moments)
+    _put({"counts": counts, "means": means, "scatter": root}, data)
+    if "root" in data:
+        _put({"root": root}, data)
+    else:
+        root[...], _ = root_of(root, np.diagonal(root, 0, -1, -2))
 
 
 def _flat(array: Floats) -> list[float]:

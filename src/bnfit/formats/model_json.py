@@ -46,7 +46,7 @@ def render(model: Model) -> str:
         parts["continuous"] = _lines([node_to_data(node) for node in continuous_of(model)])
     if model.history is not None:
         if network.continuous:
-            columns = learned_of(model).columns.tolist()
+            columns = (learned_of(model).columns ** [1, 1, 2]).tolist()
             parts["columns"] = _dumps(dict(zip(network.continuous, columns, strict=True)))
         parts |= {name: _dumps(part) for name, part in asdict(model.history).items()}
     return "{\n" + ",\n".join(f' "{name}": {text}' for name, text in parts.items()) + "\n}\n"
@@ -160,6 +160,7 @@ def _model(document: dict[str, Any]) -> Model:
     history = _history(document, layout.network)
     columns = np.array([document["columns"][node] for node in layout.network.continuous], float)
     counts, columns = layout.join(arrays("counts")), columns.reshape(len(columns), 3)
+    columns[:, 2] = np.sqrt(columns[:, 2])
     return Model(
         layout,
         parameters,

@@ -243,8 +243,8 @@ class Climber:
             for name in lines.blocks.keys() - priors.lines.keys() - self._held.keys()
         }
         fitted = LineFit(lines, self.usual, {**priors.lines, **weak}, self._held).maximise(moments)
-        weight, mean, scatter = tally.columns.T[..., None]
-        spread = np.sqrt(scatter / np.maximum(weight, 1e-300))
+        weight, mean, root = tally.columns.T[..., None]
+        spread = root / np.sqrt(np.maximum(weight, 1e-300))
         return Hints(self.observed, fitted, (tally.examples - mean) / np.where(spread, spread, 1.0))
 
     def _possible(self, point: Point) -> Point:

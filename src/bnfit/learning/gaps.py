@@ -67,6 +67,8 @@ def treated(records: Records, missing: str, margins: Margins | None = None) -> R
 def batches(layout: Layout, records: Records, missing: str) -> Iterator[tuple[Part, Batch]]:
     """Of the units that have any weight."""
     weights = records.unit_weights
+    if not weights.any():
+        return
     for part in parts_of_records(
         layout, records, None if weights.all() else np.flatnonzero(weights)
     ):

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from bnfit.arrays import Floats
+from bnfit.arrays import Flags, Floats
 from bnfit.engine.moments import LEAST_WEIGHT, Parts, merged, squared_residuals
 from bnfit.errors import BnfitError
 from bnfit.families.gaussian import NormalInverseGamma, is_exact_fit, least_squares
@@ -13,6 +13,7 @@ from bnfit.layout import Layout
 from bnfit.lines import Lines
 
 _WIDEST_LOG = 200.0  # how far a leap may take a variance from its column's
+_NARROWEST = np.finfo(float).eps ** 2  # of a column's variance
 
 
 class CollapsedError(BnfitError):
@@ -38,7 +39,7 @@ class LineFit:
         self._is_variance = np.zeros(lines.size, np.bool_)
         for rows in self._groups.rows(usual, self._origin, self._unit, self._is_variance):
             columns, origin, unit, is_variance = map(Parts.of, rows)
-            deviations = np.sqrt(np.diagonal(columns.square, 0, -1, -2))
+            deviations = np.diagonal(columns.square, 0, -1, -2)
             origin.centre[...], unit.centre[...] = columns.centre, deviations
             unit.slopes[...] = deviations[:, -1:] / deviations[:, :-1]
             unit.first[...], is_variance.first[...] = deviations[:, -1] ** 2, True
@@ -51,11 +52,9 @@ class LineFit:
         for seen, prior, freedom, is_held, line, address in self._groups.rows(*flats):
             both, records = merged(seen, prior), seen[:, 0] + freedom[:, 0]
             found, is_free = least_squares(both), (records > LEAST_WEIGHT) & ~is_held[:, 0]
-            is_flat = is_exact_fit(both, found[:, 0], line[:, 0]) & is_free
-            if (is_lost := is_flat & (freedom[:, 0] == 0)).any():
+            is_lost = is_free & (freedom[:, 0] == 0)
+            if is_lost.any() and (is_lost := is_lost & _is_flat(both, found, line)).any():
                 raise self._collapse(int(address[is_lost, 0][0]), float(seen[is_lost, 0][0]))
-            # Beside a prior, rounding may still hide its own small scatter.
-            found[:, 0] = np.maximum(found[:, 0], 1e-15 * both[:, -1] * is_flat)
             found[is_free, 0] /= records[is_free]
             line[is_free] = found[is_free]
         return self.holding(lines)
@@ -93,6 +92,13 @@ class LineFit:
         )
 
 
+def _is_flat(moments: Floats, fitted: Floats, plain: Floats) -> Flags:
+    """A class that narrows onto the value 0 never meets rounding, and is stopped short of it."""
+    return is_exact_fit(moments, fitted) | (
+        fitted[:, 0] <= _NARROWEST * moments[:, 0] * plain[:, 0]
+    )
+
+
 def usual_moments(
     layout: Layout,
     columns: Floats,
@@ -100,7 +106,7 @@ def usual_moments(
     hidden: Collection[str],
     given: Mapping[str, Floats],
 ) -> Floats:
-    """For each row, one record with its members' column means and variances.
+    """For each row, one record with its members' column means and deviations.
 
     A column that shows no spread takes that of the lines `given`, and a hidden one 0 ± 1.
     """
@@ -116,13 +122,13 @@ def usual_moments(
         )
         if line is not None:
             height = Parts.of(line).centre[..., -1].mean()
-            column[:] = 1.0, column[1] if column[0] else height, line[..., 0].mean()
+            column[:] = 1.0, column[1] if column[0] else height, np.sqrt(line[..., 0].mean())
         elif node in hidden:
             column[:] = 1.0, 0.0, 1.0
         elif column[0] and not isinstance(bandwidth, str):
-            column[:] = 1.0, column[1], bandwidth**2
+            column[:] = 1.0, column[1], bandwidth
         elif records <= 1:  # a model that is yet to be updated with its records
-            column[:] = 1.0, column[1], column[1] ** 2 or 1.0
+            column[:] = 1.0, column[1], abs(column[1]) or 1.0
         elif not any(by_node[network.variable(at)][2] for at in layout.sharing([node])):
             shows = f"only the value {column[1]:g}" if column[0] else "no value"
             raise BnfitError(
@@ -135,6 +141,6 @@ def usual_moments(
         members[lines.owner[name]].append(np.array(own))
     usual = {}
     for name, tied in members.items():
-        weight, mean, scatter = reduce(merged, tied).T
-        usual[name] = np.concatenate([[1.0], mean, np.diag(scatter / weight).ravel()])
+        weight, mean, root = reduce(merged, tied).T
+        usual[name] = np.concatenate([[1.0], mean, np.diag(root / np.sqrt(weight)).ravel()])
     return lines.join(usual)

@@ -29,6 +29,10 @@ class Dirichlet:
     mean: str | None = None
     """What "auto" found best: "uniform", "pooled", "effects", "neighbours" or "sparse"."""
 
+    def __post_init__(self) -> None:
+        if isinstance(self.pseudo_counts, np.ndarray):
+            self.pseudo_counts.flags.writeable = False
+
     @property
     def name(self) -> str:
         if self.kind == "bdeu":

@@ -1,22 +1,23 @@
-"""Priors for Gaussian nodes. `usual` rows hold the observed columns' means and variances."""
+"""Priors for Gaussian nodes. `usual` rows hold the observed columns' means and deviations."""
 
 import numpy as np
 
 from bnfit.arrays import Floats
-from bnfit.engine.moments import Parts
+from bnfit.engine.moments import Parts, joint_root, scaled, spreads_of
 from bnfit.families.gaussian import (
     NormalInverseGamma,
     is_exact_fit,
     least_squares,
     parents_spread,
     recentred,
+    rounding_of,
 )
 
 _LINE_WEIGHT = 1e-2  # records, at most
 _POOLED_WEIGHT = 4.0  # degrees of freedom at which a row's own spread counts as much as the pooled
 _HIDDEN_SHARE = 1e-2  # of the column's variance, where no record shows the whole family
 _HIDDEN_WEIGHT = 1e-8  # there a row may lie anywhere, however narrow it is
-_EXACT_SHARE = 1e-8  # of the column's variance, where its parents determine it
+_ABOVE_ROUNDING = 1e6  # the variance of an exact fit, so that rounding does not decide its scores
 
 
 def weak_prior(kind: str, moments: Floats, usual: Floats) -> NormalInverseGamma:
@@ -25,18 +26,19 @@ def weak_prior(kind: str, moments: Floats, usual: Floats) -> NormalInverseGamma:
     Its scale is the spread round each row's own line, since the column's whole variance would
     swamp a tight fit. A thin row borrows that spread, and its slopes, from the others.
     """
-    records, column = moments[..., 0], Parts.of(usual).square[..., -1, -1]
-    residuals = least_squares(moments)[..., 0]
-    freedom = records - Parts.of(moments).centre.shape[-1]
-    is_told = (freedom >= 1) & ~is_exact_fit(moments, residuals, column)
-    pooled = _EXACT_SHARE * column
+    records, column = moments[..., 0], Parts.of(usual).square[..., -1, -1] ** 2
+    fitted, near = least_squares(moments), _near(moments, usual)
+    residuals, freedom = fitted[..., 0], records - Parts.of(moments).centre.shape[-1]
+    is_told = (freedom >= 1) & ~is_exact_fit(moments, fitted)
+    pooled = _ABOVE_ROUNDING * rounding_of(near, fitted) * np.maximum(records, 1.0)
     if is_told.any():
         pooled = residuals[is_told].sum() / freedom[is_told].sum()
     own = np.where(is_told, residuals / np.maximum(freedom, 1), pooled)
     trust = np.maximum(freedom, 0) / (np.maximum(freedom, 0) + _POOLED_WEIGHT)
     unknown = column * (1.0 if records.any() else _HIDDEN_SHARE)
-    near, within = _near(moments, usual), moments.reshape(-1, moments.shape[-1]).sum(axis=0)
-    Parts.of(within).centre[...] = 0.0  # only the scatter within rows counts
+    within = np.zeros(moments.shape[-1])  # only the scatter within rows counts
+    root = Parts.of(within).square
+    root[...] = joint_root(Parts.of(moments).square.reshape(-1, len(root)))
     lines = np.broadcast_to(least_squares(within), moments.shape).copy()
     Parts.of(lines).centre[...] = Parts.of(near).centre
     lines[..., 0] = np.where(freedom >= 1, pooled * (own / pooled) ** trust, unknown)
@@ -59,11 +61,11 @@ def _near(moments: Floats, usual: Floats) -> Floats:
     An imagined record far from a row's real ones would have the leverage of many.
     """
     near = usual.copy()
-    (records, means, scatter), (_, centre, spread) = Parts.of(moments), Parts.of(near)
+    (records, means, _), (_, centre, spread) = Parts.of(moments), Parts.of(near)
     has_any, parents = records[..., None] >= 0.5, np.arange(centre.shape[-1] - 1)
     centre[...] = np.where(has_any, means, centre)
-    own = scatter[..., parents, parents] / np.maximum(records[..., None], 0.5)
-    varies = has_any & (parents_spread(moments)[0] > 0)
+    own = spreads_of(moments)[..., :-1] / np.sqrt(np.maximum(records[..., None], 0.5))
+    varies = has_any & (parents_spread(moments).scales > 0)
     spread[..., parents, parents] = np.where(varies, own, spread[..., parents, parents])
     return near
 
@@ -71,10 +73,9 @@ def _near(moments: Floats, usual: Floats) -> Floats:
 def _imagined(
     kind: str, lines: Floats, usual: Floats, weight: Floats, freedom: Floats
 ) -> NormalInverseGamma:
-    line, moments = Parts.of(lines), usual * np.asarray(weight)[..., None]
-    _, centre, scatter = Parts.of(moments)
+    line, moments = Parts.of(lines), scaled(usual, weight)
+    _, centre, root = Parts.of(moments)
     centre[...] = line.centre
-    cross = np.diagonal(scatter, 0, -1, -2)[..., :-1] * line.slopes
-    scatter[..., -1, :-1] = scatter[..., :-1, -1] = cross
-    scatter[..., -1, -1] = (cross * line.slopes).sum(axis=-1) + freedom * line.first
+    root[..., :-1, -1] = np.diagonal(root, 0, -1, -2)[..., :-1] * line.slopes
+    root[..., -1, -1] = np.sqrt(freedom * line.first)
     return NormalInverseGamma(kind, moments, np.array(freedom))
