@@ -253,10 +253,12 @@ def test_sites_may_spell_a_state_differently_but_not_ambiguously():
     def site(*values, **options):
         return bnfit.fit("v", {"v": values}, **options)
 
-    assert bnfit.merge([site("yes", "no"), site("Yes", "Yes")])["v"].counts.tolist() == [1, 3]
+    declared = bnfit.fit(Network("v", {"v": ["no", "yes"]}), {"v": ["yes", "no"]})
+    assert bnfit.merge([declared, site("Yes", "Yes")])["v"].counts.tolist() == [1, 3]
     start = bnfit.Model.from_tables("v", {"v": [0.5, 0.5]})
     for models, message in [
         ([site(True, False), site(0, 1)], "share no state"),
+        ([site("AA", "Bb"), site("aa", "Bb")], "one state or two"),
         ([site("250.0", "a"), site("250.00", "a")], "one state or two"),
         ([site(0, 1, prior={"v": counts}) for counts in ([9, 1], [1, 9])], "prior of 'v'"),
         ([site(0, 1, start=at, frozen="v") for at in (start, site(0, 0, 1))], "frozen numbers"),

@@ -3,6 +3,8 @@
 import difflib
 import math
 import numbers
+import sys
+import warnings
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -25,6 +27,14 @@ class ConvergenceWarning(UserWarning):
 
 class ConversionWarning(UserWarning):
     """A network had to change its form to pass from one tool to another."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """At the line of the user's call, however deep in bnfit the cause lies."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_globals["__name__"].startswith("bnfit."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

@@ -67,11 +67,10 @@ def update(
     recipe = recipe_of(
         model,
         keeps_strength=True,
-        weights=weights or settings.weights,
         unknown=settings.unknown if unknown == "add" else unknown,
         threads=options.pop("threads"),
+        **({} if weights is None else {"weights": weights}),
     )
-    recipe = replace(recipe, may_lack_weights=weights is None)
     growing = [
         node
         for node in (network.nodes if unknown == "add" else ())
@@ -106,6 +105,11 @@ def merge(models: Iterable[Model], *, prior: Prior | Default = DEFAULT) -> Model
     if "cv" in (each for each in recipe.priors.values() if isinstance(each, str)):
         raise BnfitError("Cross-validation needs the records. Merge under another prior.")
     network = models[0].network
+    for node in network.nodes:
+        inferred = (at.network for at in models if node in history_of(at).census.inferred)
+        refuse_lookalikes(
+            node, sorted({state for at in inferred for state in at.states(node) or ()})
+        )
     for other in (model.network for model in models[1:]):
         network = grown(network, {at: _new_states(at, network, other) for at in network.nodes})
     return run(replace(recipe, network=network), [], [*map(Past, models)])

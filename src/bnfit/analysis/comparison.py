@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import product
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from bnfit.learning.learner import learn
 from bnfit.learning.progress import Progress
 from bnfit.learning.recipe import Recipe, history_of, make_recipe
 from bnfit.learning.regressions import CollapsedError
+from bnfit.model import Model
 from bnfit.network import Network
 from bnfit.priors.choices import DEFAULT, BDeu, Expert
 from bnfit.records.coding import Records
@@ -46,7 +47,9 @@ def compare(
       with a kernel density, or a variance that falls to 0.
     """
     folds = require_whole("folds", folds, 2)
-    if isinstance(network, list | tuple) and all(isinstance(at, Network | str) for at in network):
+    if isinstance(network, list | tuple) and all(
+        isinstance(at, Network | Model | str) for at in network
+    ):
         network = dict(enumerate(network, start=1))
     networks = dict(network) if isinstance(network, Mapping) else {"network": network}
     priors, treatments = (
@@ -54,7 +57,10 @@ def compare(
     )
     recipes = {
         name: [
-            (_describe(choice), make_recipe(graph, prior=choice, missing=treatment, **options))
+            (
+                _describe(choice, graph),
+                make_recipe(graph, prior=choice, missing=treatment, **options),
+            )
             for choice, treatment in product(priors, treatments)
         ]
         for name, graph in networks.items()
@@ -67,6 +73,7 @@ def compare(
     with Workers(next(iter(firsts.values())).threads) as workers, Progress() as progress:
         read = {name: recipe.read(data, workers) for name, recipe in firsts.items()}
         _require_same_cells(read)
+        _refuse_models_of_one_graph(networks, read)
         for name, candidates in recipes.items():
             records = read[name]
             criteria = _criteria(firsts[name], records, workers)
@@ -104,6 +111,28 @@ def _require_same_cells(read: Mapping[Any, Records]) -> None:
                 )
 
 
+def _refuse_models_of_one_graph(networks: Mapping[Any, Any], read: Mapping[Any, Records]) -> None:
+    for one, other in combinations(networks, 2):
+        has_numbers = isinstance(networks[one], Model) or isinstance(networks[other], Model)
+        if has_numbers and _outline(read[one].network) == _outline(read[other].network):
+            raise BnfitError(
+                f"{one!r} and {other!r} have one graph. compare fits each network afresh, and so "
+                "would ignore their numbers and call them equal. To score models as they are, "
+                "take each one's log_likelihood of records that neither was fitted to, or run "
+                "bnfit score."
+            )
+
+
+def _outline(network: Network) -> object:
+    """All that a fit depends on, without the order of parents and states."""
+    tables = {}
+    for name in network.tables:
+        declared = network.declaration(name)
+        options = vars(declared) | {"states": set(declared.states or ()), "typical": None}
+        tables[name] = set(network.parents(name)), type(declared), options
+    return tables, set(map(frozenset, network.ties))
+
+
 def _outcomes(records: Records, node: str) -> object:
     if node not in records.columns:
         return None
@@ -138,7 +167,9 @@ def _paired(found: Floats, best: Floats, weights: Floats) -> tuple[float, float 
     return mean, math.sqrt(variance / max(weights.sum() - 1, 1))
 
 
-def _describe(prior: Any) -> str:
+def _describe(prior: Any, network: Any = None) -> str:
+    if prior is DEFAULT and isinstance(network, Network):
+        prior = network.prior
     if isinstance(prior, BDeu):
         return f"BDeu({prior.ess:g})"
     if isinstance(prior, Expert):

@@ -1,6 +1,5 @@
 """`posterior`: in closed form where the counts allow it, and else by draws."""
 
-import warnings
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -23,7 +22,7 @@ from bnfit.arrays import Floats
 from bnfit.engine.evidence import Evidence, Prepared
 from bnfit.engine.values import logarithms
 from bnfit.engine.workers import Workers
-from bnfit.errors import BnfitError, ConvergenceWarning, require_whole
+from bnfit.errors import BnfitError, ConvergenceWarning, require_whole, warn
 from bnfit.layout import Parameters
 from bnfit.learning.gaps import batches, require_whole_weights, treated
 from bnfit.learning.progress import Progress
@@ -105,11 +104,10 @@ def posterior_of(
     if sample.rhat.max(initial=1.0) > _BAD_RHAT:
         worst = sample.judged[sample.rhat.argmax()]
         node = next(name for name, span in spans.items() if worst < span.stop)
-        warnings.warn(
+        warn(
             f"The chains disagree about {node!r} (R-hat {sample.rhat.max():.2f}), so some of its "
             f"intervals are rough. Ask for more, such as draws={4 * draws}, and see check.",
             ConvergenceWarning,
-            stacklevel=3,
         )
     return Posterior(model, draws, seed, sample, only)
 

@@ -9,7 +9,7 @@ import numpy as np
 from bnfit.arrays import Floats, summed
 from bnfit.engine.evidence import Evidence
 from bnfit.engine.workers import Workers
-from bnfit.errors import BnfitError, Interrupted
+from bnfit.errors import BnfitError, ConvergenceWarning, Interrupted, warn
 from bnfit.history import History
 from bnfit.kept import Kept, distinct
 from bnfit.learning.climber import Climber, Priors, Summit
@@ -55,7 +55,10 @@ def learn(
                 raise
             raise Interrupted(_model(climber, summit, pasts, unpooled)) from None
 
-    return run(*pooled_rows(recipe, run))
+    model = run(*pooled_rows(recipe, run))
+    if not history_of(model).trace.converged:
+        warn(recipe.unconverged, ConvergenceWarning)
+    return model
 
 
 def _summit(climber: Climber) -> Summit:
@@ -67,14 +70,21 @@ def _summit(climber: Climber) -> Summit:
     validated = [
         at for at, prior in tables.items() if prior.kind == "cv" and prior.strength is None
     ]
-    if not (auto or validated or any(prior.kind == "auto" for prior in lines.values())):
+    # Where no record shows a whole family, the first scale is a mere share of the column's spread.
+    rescaled = [
+        name
+        for name, prior in lines.items()
+        if prior.kind == "auto"
+        or (prior.kind == "weak" and not layout.lines.part(climber.observed.moments, name).any())
+    ]
+    if not (auto or validated or rescaled):
         return first_climb(climber, Priors(tables, lines), rough=False)
     rough = first_climb(climber, Priors(tables, lines), rough=True)
     counts, moments, _ = rough.statistics
     whole = climber.inexact_tables(rough.statistics)
     tables = tables | learned_priors(layout, auto, counts, whole, climber.workers)
     again = normal_priors(recipe, layout, moments, climber.usual)
-    lines = {name: again[name] if prior.kind == "auto" else prior for name, prior in lines.items()}
+    lines = lines | {name: again[name] for name in rescaled}
     if validated:
         tables |= _cross_validated(climber, validated, Priors(tables, lines), rough)
     summit = climber.climb(Priors(tables, lines), rough)

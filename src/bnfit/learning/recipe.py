@@ -1,7 +1,7 @@
 """The options of a fit, checked before any record is read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,16 @@ class Recipe:
     seed: int
     threads: int | None
     may_lack_weights: bool = False
+    is_refit: bool = False  # by a call that takes its options from a model, not from the user
+
+    @property
+    def unconverged(self) -> str:
+        if self.is_refit:
+            return f"EM stopped after {self.max_iter:,} steps, before it converged."
+        return (
+            f"EM stopped at max_iter={self.max_iter} before it converged. Raise max_iter, or go "
+            "on from a fitted model with start=."
+        )
 
     @property
     def roles(self) -> Roles:
@@ -57,6 +67,8 @@ class Recipe:
 
     def read(self, data: Any, workers: Workers) -> Records:
         """All the records at once."""
+        if isinstance(data, Records):
+            return data
         return code_records(self.network, data, workers, self.roles)
 
     def require_shown(self, tally: Tally) -> None:
@@ -92,7 +104,10 @@ def make_recipe(
     **unexpected: object,
 ) -> Recipe:
     if unexpected:
-        raise BnfitError(f"A fit has no option {listing(unexpected)}.")
+        raise BnfitError(
+            f"There is no option {listing(unexpected)} here. It takes those of fit but for memory, "
+            "online and scheduler, since it holds all the records."
+        )
     network = _with_states_of(start, as_network(network)).with_states({})
     require_choice("estimate", estimate, ("mean", "mode"))
     require_choice("missing", missing, TREATMENTS)
@@ -140,7 +155,10 @@ def recipe_of(model: Model, keeps_strength: bool = False, **changes: Any) -> Rec
         is_pooled = model.network.pools_under(table.name) is not None
         priors[table.name] = _as_chosen(table.prior, keeps_strength, is_pooled)
     options: dict[str, Any] = vars(settings) | {"prior": priors, "start": model}
-    return make_recipe(model, **options | changes)
+    recipe = make_recipe(model, **options | changes)
+    return replace(
+        recipe, may_lack_weights="weights" not in changes, is_refit="max_iter" not in changes
+    )
 
 
 def _as_chosen(prior: Any, keeps_strength: bool, is_pooled: bool) -> Any:
@@ -192,9 +210,22 @@ def _with_states_of(model: Any, network: Network) -> Network:
         raise BnfitError(f"start must be a Model, not a {type(model).__name__}.")
     if set(model.network.nodes).isdisjoint(network.nodes):
         raise BnfitError("The model given as start has none of the network's nodes.")
+    for node in set(model.network.nodes).intersection(network.nodes):
+        ours, theirs = (
+            getattr(at.declaration(node), "edges", None) for at in (network, model.network)
+        )
+        if ours and theirs and not _are_close(ours[1:-1], theirs[1:-1]):
+            raise BnfitError(
+                f"The bins of {node!r} are cut at {listing(ours[1:-1])} in the network, but at "
+                f"{listing(theirs[1:-1])} in the model given. They must be the same."
+            )
     return network.completed(
         {node: model.network.declaration(node) for node in model.network.nodes}
     )
+
+
+def _are_close(ours: Sequence[float], theirs: Sequence[float]) -> bool:
+    return len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=1e-12, atol=0)
 
 
 def _require_sound(network: Network, settings: Settings, start: Model | None) -> None:

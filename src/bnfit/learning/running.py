@@ -1,12 +1,11 @@
 """Learn from `data` in whichever way its form calls for."""
 
-import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
 from bnfit.engine.workers import Workers
-from bnfit.errors import BnfitError, ConvergenceWarning, require_number
+from bnfit.errors import BnfitError, require_number
 from bnfit.learning.cluster import Cluster, client_for
 from bnfit.learning.corpus import Corpus, Reader, open_corpus
 from bnfit.learning.learner import learn
@@ -14,7 +13,7 @@ from bnfit.learning.online import learn_online
 from bnfit.learning.past import Past
 from bnfit.learning.pooling import pooling_limits
 from bnfit.learning.progress import Progress
-from bnfit.learning.recipe import Recipe, history_of
+from bnfit.learning.recipe import Recipe
 from bnfit.model import Model
 from bnfit.records.streams import is_repeatable
 
@@ -50,13 +49,6 @@ def run(
                     reader, data, workers, memory, progress, spill, is_repeatable(data)
                 )
             model = learn(recipe, corpus, workers, progress, pasts)
-    if not history_of(model).trace.converged:
-        warnings.warn(
-            f"EM stopped at max_iter={recipe.max_iter} before it converged. Raise max_iter, or go "
-            "on from this model with start=.",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
     return model
 
 

@@ -91,7 +91,7 @@ def own_records(model: Model, data: Any) -> Records:
 
 def _content(model: Model, data: Any, draws: int, seed: int) -> dict[str, Any]:
     records = None if data is None else own_records(model, data)
-    intervals, findings = _assessed(model, data, draws, seed)
+    intervals, findings = _assessed(model, records, draws, seed)
     owner, network, trace = parts_of(model)[0].owner, model.network, model.trace
     supports = {name: findings.nodes.get(owner[name]) for name in model}
     sheets = [sheet(model, name, support, intervals) for name, support in supports.items()]
