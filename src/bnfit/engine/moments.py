@@ -67,7 +67,7 @@ def joint_root(roots: Floats) -> Floats:
     """One square root for all those that are stacked along the last axis but one."""
     if roots.shape[-1] == 1:
         return np.sqrt(np.square(roots).sum(axis=-2, keepdims=True))
-    return np.linalg.qr(roots, mode="r")
+    return np.asarray(np.linalg.qr(roots, mode="r"))
 
 
 def root_of(scatter: Floats, squares: Floats) -> tuple[Floats, Floats]:
