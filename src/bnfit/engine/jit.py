@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -47,13 +48,36 @@ def announce_compiling() -> None:
     event.register("numba:compile", _FirstRunNotice())
 
 
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """numba's own lets a damaged file, or a folder that is full, stop every run."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling damaged bytes may raise anything
+            self._forget()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except Exception:  # the index is written first, and may now point to older code
+            self._forget()
+
+    def _forget(self) -> None:
+        """Unlike writing an empty index, this works on a full disk."""
+        with suppress(OSError):
+            Path(self._cache_file._index_path).unlink()
+
+
 def kernel(function: Function) -> Function:
     """An entry point from Python. It releases the GIL and is cached on disk."""
     # numba's cache notices a change to a kernel's own file, but not to the parts that it calls.
     function.__qualname__ += f"_{_EDITION:08x}"
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # there is no folder that it can write to
-        return cast(Function, numba.njit(nogil=True, cache=True, **_OPTIONS)(function))
-    return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+        dispatcher._cache = _ForgivingCache(function)  # what cache=True does with numba's own
+    return cast(Function, dispatcher)
 
 
 def inlined(function: Function) -> Function:
