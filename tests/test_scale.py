@@ -72,6 +72,21 @@ def test_threads_change_no_bit(alarm, gaps):
         assert one.history == other.history
 
 
+@pytest.mark.parametrize("call", [bnfit.fit, bnfit.update])
+def test_one_thread_reads_a_csv_alone(commute, tmp_path, monkeypatch, call):
+    monkeypatch.setattr("bnfit.engine.workers._usable_cores", lambda: 4)
+    monkeypatch.setattr("bnfit.records.passages.BLOCK_BYTES", 2**17)
+    frame, path = commute.sample(60_000), tmp_path / "mornings.csv"
+    frame.write_csv(path)
+    model, started = bnfit.fit(commute, frame.head(9)), []
+    start = threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda at: started.append(at.name) or start(at))
+    assert call(model, path, threads=1).trace.records >= 60_000
+    assert not started
+    call(model, path)
+    assert started
+
+
 def test_a_large_fit_recovers_the_truth(alarm):
     model = bnfit.fit(alarm, alarm.sample(100_000, gaps=0.2), prior=None)
     for node in alarm:

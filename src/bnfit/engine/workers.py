@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextvars import ContextVar
 from itertools import pairwise
 from typing import Self, TypeVar
 
@@ -13,20 +14,26 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _MOST_HELD = 4
+_limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 class Workers:
-    """A pool that lives for one call, so that callers may fork or bring threads of their own."""
+    """A pool that lives for one call, so that callers may fork or bring threads of their own.
+
+    While it is open, its size is the default of any other pool. Within its tasks, that is 1.
+    """
 
     def __init__(self, threads: int | None = None) -> None:
-        self.threads = threads or _usable_cores()
+        self.threads = threads or allowed_threads()
         self._pool: ThreadPoolExecutor | None = None
         self._closed = threading.Event()
 
     def __enter__(self) -> Self:
+        self._outer_limit = _limit.set(self.threads)
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        _limit.reset(self._outer_limit)
         self._closed.set()
         if self._pool is not None:
             self._pool.shutdown(wait=error is None, cancel_futures=True)
@@ -34,19 +41,16 @@ class Workers:
     def map(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
         if self.threads == 1 or len(tasks) <= 1:
             return map(work, tasks)
-        if self._pool is None:
-            self._pool = ThreadPoolExecutor(self.threads, thread_name_prefix="bnfit")
-        return _in_order(deque(self._pool.submit(work, task) for task in tasks))
+        return _in_order(deque(self._submit(work, task) for task in tasks))
 
     def stream(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
         """As `map`, but it takes tasks only as fast as they are done, and so holds few at once."""
         if self.threads == 1:
             yield from map(work, tasks)
             return
-        self._pool = self._pool or ThreadPoolExecutor(self.threads, thread_name_prefix="bnfit")
         running: deque[Future[Result]] = deque()
         for task in tasks:
-            running.append(self._pool.submit(work, task))
+            running.append(self._submit(work, task))
             del task
             if len(running) >= min(self.threads, _MOST_HELD):
                 yield next(_in_order(running))
@@ -64,6 +68,15 @@ class Workers:
             if self._closed.is_set():
                 raise CancelledError
             yield item
+
+    def _submit(self, work: Callable[[Task], Result], task: Task) -> Future[Result]:
+        self._pool = self._pool or ThreadPoolExecutor(self.threads, "bnfit", _limit.set, (1,))
+        return self._pool.submit(work, task)
+
+
+def allowed_threads() -> int:
+    """As many as the call in progress was given, and by default one for each core."""
+    return _limit.get() or _usable_cores()
 
 
 def _in_order(futures: deque[Future[Result]]) -> Iterator[Result]:
