@@ -200,6 +200,53 @@ def test_columns_match_by_name():
         bnfit.fit("a", pd.DataFrame([[1, 2]], columns=["a", "a"]))
 
 
+def test_series_are_matched_by_index():
+    a = pd.Series([*"nnyy"], index=[*"pqrs"])
+    data = {"A": a, "B": pd.Series([*"yyn"], index=[*"srp"])}
+    model = bnfit.fit(A_TO_B, data, prior=None)
+    np.testing.assert_allclose(model["B"].probs, np.eye(2), atol=1e-6)
+    filled = model.impute(data)
+    assert filled["B"].to_dict() == filled["A"].to_dict() == a.to_dict()
+    shuffled = {"A": a[[*"srqp"]], "B": data["B"]}
+    assert model.predict(shuffled, "B")["y"].round().to_dict() == {"p": 0, "q": 0, "r": 1, "s": 1}
+
+
+def test_aligned_series_keep_large_whole_numbers():
+    data = {"a": pd.Series([2**60, 2**60 + 1]), "b": pd.Series([*"uvu"])}
+    network = bnfit.Network("a; b", {"a": bnfit.Categorical()})
+    assert bnfit.fit(network, data)["a"].states == (str(2**60), str(2**60 + 1))
+
+
+def test_series_with_repeated_labels_need_one_index():
+    a = pd.Series([*"nny"], index=[0, 0, 1])
+    assert bnfit.fit(A_TO_B, {"A": a, "B": a})["B"].counts.tolist() == [[2, 0], [0, 1]]
+    with pytest.raises(bnfit.BnfitError, match="different indexes.*'A' repeats.*to_numpy"):
+        bnfit.fit(A_TO_B, {"A": a, "B": a[::-1]})
+
+
+def test_a_column_is_no_table():
+    with pytest.raises(bnfit.BnfitError, match="Column 'a' is not a list of values"):
+        bnfit.fit("a", {"a": pd.DataFrame([["u", "v"], ["u", "u"]])})
+
+
+def test_a_key_that_every_record_lacks_is_a_gap():
+    model, record = bnfit.fit(A_TO_B, records(FULL), prior=None), {"A": "y", "note": 7}
+    assert bnfit.update(model, [record])["A"].counts.tolist() == [40, 21]
+    assert bnfit.update(model, iter([record]))["A"].counts.tolist() == [40, 21]
+    assert model.log_likelihood([record]) == pytest.approx([np.log(20 / 60)])
+    assert model.impute([record]) == [record | {"B": "y"}]
+    assert model.predict([{}], "A")["y"].to_list() == pytest.approx([20 / 60])
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [({"jam": "no", "strom": "no"}, "'storm'.*mean 'strom'"), ({"x": "no"}, "no column for")],
+)
+def test_a_key_that_is_misspelled_is_no_gap(commute, record, message):
+    with pytest.raises(bnfit.BnfitError, match=message):
+        commute.log_likelihood([record])
+
+
 def test_weights_equal_repeated_records():
     counts = FULL | {"?y": 40, "xx": 0}
     table = [{"A": a, "B": b, "n": times} for (a, b), times in counts.items()]

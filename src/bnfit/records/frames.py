@@ -12,12 +12,13 @@ import numpy as np
 import polars as pl
 
 from bnfit.arrays import Floats
-from bnfit.errors import BnfitError
+from bnfit.errors import BnfitError, suggestion
 from bnfit.labels import label
+from bnfit.network import Network
 from bnfit.records.columnar import collected, lazy_batches
 from bnfit.records.columns import Column, Filling, Kind, Source, row_place
 from bnfit.records.files import RecordFile, as_file
-from bnfit.records.headers import refuse_respelled_keys
+from bnfit.records.headers import ColumnFinder, refuse_respelled_keys
 from bnfit.records.polars_source import PolarsSource, code_series, first_numbers, refilled
 from bnfit.records.states import is_null, marker_of
 
@@ -34,7 +35,8 @@ def open_source(data: Any, expected: Sequence[str]) -> Source:
     if is_instance(data, "pyarrow", "Table") or is_instance(data, "pyarrow", "RecordBatch"):
         return ArrowSource(data)
     if isinstance(data, Mapping):
-        return ColumnsSource(data)
+        has_index = any(map(_is_pandas_series, data.values()))
+        return SeriesSource(data) if has_index else ColumnsSource(data)
     if isinstance(data, Sequence) and all(isinstance(record, Mapping) for record in data):
         return DictsSource(data)
     raise BnfitError(
@@ -55,6 +57,10 @@ def open_batches(data: Any, expected: Sequence[str]) -> Iterator[Source]:
 
 def is_instance(data: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(data, getattr(sys.modules[module], name))
+
+
+def _is_pandas_series(cells: object) -> bool:
+    return is_instance(cells, "pandas", "Series")
 
 
 class _ByColumn:
@@ -247,7 +253,8 @@ class ColumnsSource(_ByColumn):
         self._columns = list(columns.values())
         self.names = [label(key) for key in self._keys]
         for at, (name, cells) in enumerate(zip(self.names, self._columns, strict=True)):
-            if isinstance(cells, str | bytes | Mapping | set) or not isinstance(cells, Iterable):
+            is_flat = isinstance(cells, Iterable) and len(getattr(cells, "shape", [0])) == 1
+            if isinstance(cells, str | bytes | Mapping | set | frozenset) or not is_flat:
                 raise BnfitError(
                     f"Column {name!r} is not a list of values. For one record, pass [record]."
                 )
@@ -279,7 +286,7 @@ class ColumnsSource(_ByColumn):
     def _typed(self, position: int) -> Source | None:
         """A column that has a type of its own, as a frame."""
         cells, name = self._columns[position], self.names[position]
-        if is_instance(cells, "pandas", "Series") or is_instance(cells, "pandas", "Categorical"):
+        if _is_pandas_series(cells) or is_instance(cells, "pandas", "Categorical"):
             return PandasSource(sys.modules["pandas"].DataFrame({name: cells}, copy=False))
         if is_instance(cells, "pyarrow", "Array") or is_instance(cells, "pyarrow", "ChunkedArray"):
             return ArrowSource(sys.modules["pyarrow"].table({name: cells}))
@@ -319,6 +326,45 @@ class ColumnsSource(_ByColumn):
         return cells
 
 
+class SeriesSource(ColumnsSource):
+    """Columns of which some are pandas Series. Their rows are matched by index, as pandas does."""
+
+    def __init__(self, columns: Mapping[Any, Any]) -> None:
+        self._pandas = sys.modules["pandas"]
+        series = {key: cells for key, cells in columns.items() if _is_pandas_series(cells)}
+        self._index = next(iter(series.values())).index
+        if not all(each.index.equals(self._index) for each in series.values()):
+            for key, each in series.items():
+                if each.index.has_duplicates:
+                    raise BnfitError(
+                        f"The Series have different indexes, and that of {key!r} repeats a label, "
+                        "so their rows cannot be matched. To pair them by position, pass each "
+                        "one's .to_numpy()."
+                    )
+            self._index = self._pandas.DataFrame(series).index
+            columns = {**columns, **{key: self._aligned(each) for key, each in series.items()}}
+        super().__init__(columns)
+
+    def _aligned(self, series: Any) -> Any:
+        """Whole numbers that gain gaps become nullable, since floats would round large ones."""
+        gains_gaps = len(series) < len(self._index) and series.dtype.kind in "biu"
+        return (series.convert_dtypes() if gains_gaps else series).reindex(self._index)
+
+    def place(self, row: int) -> str:
+        return f"{row_place(row)} (index {self._index[row]})"
+
+    def replaced(self, columns: Mapping[int, Column | Filling]) -> Any:
+        indexed = {at for at in columns if _is_pandas_series(self._columns[at])}
+        filled = super().replaced({at: columns[at] for at in columns.keys() - indexed})
+        for at in indexed:
+            frame = PandasSource(self._columns[at].to_frame()).replaced({0: columns[at]})
+            filled[self._keys[at]] = frame.iloc[:, 0].rename(self._columns[at].name)
+        return filled
+
+    def frame(self, columns: Mapping[str, Floats]) -> Any:
+        return self._pandas.DataFrame(columns, index=self._index)
+
+
 class DictsSource(ColumnsSource):
     """A key that a record lacks is a gap."""
 
@@ -328,12 +374,37 @@ class DictsSource(ColumnsSource):
         super().__init__({key: [record.get(key) for record in records] for key in keys})
         self._records, self.rows = records, len(records)
 
+    def add_gaps(self, name: str) -> None:
+        self._keys.append(name)
+        self.names.append(name)
+        self._columns.append([None] * self.rows)
+
     def replaced(self, columns: Mapping[int, Column | Filling]) -> Any:
         cells = self._cells(columns)
         return [
             {**record, **{key: column[row] for key, column in cells.items()}}
             for row, record in enumerate(self._records)
         ]
+
+
+def add_absent_keys(source: Source, network: Network, sought: Sequence[str]) -> None:
+    """Among dicts, a node whose key none of them has is all gaps, unless a key looks meant for it.
+
+    Records of which no key names a node are left to be refused.
+    """
+    if (add_gaps := getattr(source, "add_gaps", None)) is None:
+        return
+    titles = network.titles
+    known = [*network.nodes, *titles.values(), *sought]
+    finder = ColumnFinder(source.names, known)
+    used = {at for name in known for at in finder.find(name) or ()}
+    spare = [name for at, name in enumerate(source.names) if at not in used]
+    if spare and not used:
+        return
+    for node in filter(set(sought).__contains__, network.nodes):
+        spellings = node, titles.get(node, node)
+        if not any(finder.find(each) or suggestion(each, spare) for each in spellings):
+            add_gaps(node)
 
 
 def _kind_of(numpy_kind: str) -> Kind:

@@ -16,6 +16,7 @@ from bnfit.network import Network
 from bnfit.records.categories import refuse_repeated_header
 from bnfit.records.columns import SEQUENCE, Column, Source
 from bnfit.records.footers import refuse_total_row
+from bnfit.records.frames import add_absent_keys
 from bnfit.records.headers import ColumnFinder
 from bnfit.records.numbers import read_weights
 from bnfit.records.states import are_measurements
@@ -70,6 +71,7 @@ class Table:
 
 
 def read_table(network: Network, source: Source, roles: Roles) -> Table:
+    add_absent_keys(source, network, roles.sought(network))
     finder = ColumnFinder(
         source.names, [*network.nodes, *roles.sought(network)], getattr(source, "part", "")
     )
