@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -72,6 +72,56 @@ def test_pipelines_cross_validation_and_grids(commute, mornings):
     )
 
 
+@pytest.mark.parametrize("states", [["yes", "no"], ["no", "yes"], ["yes", "never", "no"], None])
+def test_cross_val_predict_with_text_states(commute, mornings, states):
+    features, y = mornings.drop("late"), mornings["late"].cast(pl.String).to_numpy()
+    if states is None:  # the order matters to an expert, and is the sorted one
+        estimator = NetworkClassifier(commute, prior=bnfit.Expert(commute, 500))
+    else:
+        estimator = NetworkClassifier(commute, nodes={"late": states})
+    found = cross_val_predict(estimator, features, y, cv=KFold(2), method="predict_proba")
+    for train, test in KFold(2).split(features):
+        wanted = estimator.fit(features[train], y[train]).predict_proba(features[test])
+        assert_allclose(found[test], wanted, atol=1e-4)
+
+
+def test_codes_are_not_guessed_where_an_expert_tells_the_states_apart():
+    network = bnfit.Network("y -> x", {"y": ["low", "high"], "x": ["u", "v"]})
+    belief = bnfit.Model.from_tables(network, {"y": [0.9, 0.1], "x": [[0.5, 0.5]] * 2})
+    estimator = NetworkClassifier(network, prior=bnfit.Expert(belief, 1e9))
+    features = pd.DataFrame({"x": [*"uvuv"]})
+    with pytest.raises(ValueError, match="declare the states in sorted order"):
+        estimator.fit(features, [0, 0, 1, 1])
+    estimator.set_params(nodes={"y": ["high", "low"]}).fit(features, [0, 0, 1, 1])
+    assert_allclose(estimator.predict_proba(features), [[0.1, 0.9]] * 4, atol=1e-6)
+
+
+def test_a_record_that_rules_out_every_class_is_an_error():
+    network = bnfit.Network("y -> x", {"y": [*"pqr"], "x": [*"uvw"]})
+    start = bnfit.Model.from_tables(network, {"y": [0.3, 0.3, 0.4], "x": np.eye(3)})
+    estimator = NetworkClassifier(network, options={"start": start, "frozen": ["x"]})
+    estimator.fit(pd.DataFrame({"x": [*"uvuv"]}), [*"pqpq"])
+    with pytest.raises(ValueError, match="Row 2 of X.*never showed"):
+        estimator.predict(pd.DataFrame({"x": [*"uw"]}))
+
+
+def test_advice_names_the_estimators_options(commute, mornings):
+    with pytest.warns(bnfit.ConvergenceWarning, match=r"options=\{'max_iter'"):
+        NetworkDensity(commute, options={"max_iter": 1}).fit(mornings)
+    unshown = pd.DataFrame({"a": [*"uv"], "b": [None, None]})
+    with pytest.raises(ValueError, match="takes 'latent' in options="):
+        NetworkDensity("a -> b", nodes={"b": [*"pq"]}).fit(unshown)
+    fitted = NetworkDensity("a -> b", nodes={"b": [*"pq"]}, options={"latent": ["b"]}).fit(unshown)
+    assert fitted.model_.latent == ("b",)
+
+
+def test_weights_come_from_one_place():
+    estimator, table = NetworkDensity("a", options={"weights": "n"}), {"a": [*"uv"], "n": [1, 3]}
+    assert estimator.fit(pd.DataFrame(table)).model_["a"].counts.tolist() == [1, 3]
+    with pytest.raises(ValueError, match="not both"):
+        estimator.fit(pd.DataFrame(table), sample_weight=[5, 5])
+
+
 def test_the_imputer_changes_gaps_only():
     table = pd.DataFrame(
         {"kind": [*"aaabbb"], "size": [10, 20, 60, 100, 300, None], "other": [*"uvwxy", None]}
@@ -95,6 +145,8 @@ def test_the_imputer_changes_gaps_only():
         (NetworkClassifier("a -> b", nodes={"b": [*"pq"]}), "Each class in y"),
         (NetworkDensity(bnfit.DynamicNetwork("a[t-1] -> a")), "use bnfit.fit"),
         (NetworkImputer("a", prior="laplac"), "Did you mean 'laplace'"),
+        (NetworkDensity("a", options={"prior": None}), "estimator's own prior"),
+        (NetworkDensity("a", options={"max_itr": 5}), "Did you mean 'max_iter'"),
     ],
 )
 def test_errors_are_also_value_errors(estimator, message):

@@ -1,7 +1,10 @@
 """A classifier, an imputer and a density estimator for scikit-learn. All three take gaps."""
 
 import copy
-from collections.abc import Iterator, Mapping
+import inspect
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Real
 from typing import Any, Self
@@ -12,14 +15,14 @@ from bnfit.arguments import as_network
 from bnfit.arrays import Floats
 from bnfit.dynamic import DynamicNetwork
 from bnfit.engine.workers import Workers
-from bnfit.errors import BnfitError, listing
+from bnfit.errors import BnfitError, ConvergenceWarning, listing, require_choice
 from bnfit.extras import needing
-from bnfit.families.declarations import Latent, Undeclared
+from bnfit.families.declarations import Latent, NoisyMax, Undeclared
 from bnfit.families.measures import Gaussian
 from bnfit.inference import Inference
-from bnfit.labels import Matcher, label, spare_name
+from bnfit.labels import Matcher, label, naturally_sorted, number_in, spare_name
 from bnfit.learning.fitting import fit
-from bnfit.model import parts_of, records_for
+from bnfit.model import Model, parts_of, records_for
 from bnfit.network import Network
 from bnfit.priors.choices import DEFAULT
 from bnfit.records.columns import Column
@@ -40,6 +43,12 @@ with needing("sklearn"):
 
 __all__ = ["NetworkClassifier", "NetworkDensity", "NetworkImputer"]
 
+_OWN_NAMES = {name: name for name in ("prior", "estimate", "missing", "unknown", "restarts")}
+_OWN_NAMES["seed"] = "random_state"  # by the argument of `fit` that each parameter stands for
+_OPTIONS = [
+    at for at in inspect.signature(fit).parameters if at not in {"network", "data", *_OWN_NAMES}
+]
+
 
 class InputError(BnfitError, ValueError):
     """scikit-learn expects bad input to be a ValueError."""
@@ -50,7 +59,9 @@ def _as_input_errors() -> Iterator[None]:
     try:
         yield
     except BnfitError as error:
-        raise InputError(str(error)) from None
+        named = [name for name in _OPTIONS if re.search(rf"\b{name}=", str(error))]
+        advice = f" An estimator takes {listing(named)} in options={{...}}." if named else ""
+        raise InputError(f"{error}{advice}") from None
 
 
 class _Estimator(BaseEstimator):
@@ -94,6 +105,9 @@ class _Estimator(BaseEstimator):
         columns = [each.to_native() for each in frame.iter_columns()] if is_frame else array.T
         return dict(zip(self._names(), columns, strict=True))
 
+    def _workers(self) -> Workers:
+        return Workers((self.options or {}).get("threads"))
+
     def _names(self) -> list[str]:
         numbered = (f"x{at}" for at in range(self.n_features_in_))
         return list(getattr(self, "feature_names_in_", numbered))
@@ -112,8 +126,16 @@ class _Estimator(BaseEstimator):
         return network.redeclared(dict.fromkeys(measured, Gaussian()))
 
     def _fit(self, network: Network, columns: dict[str, Any], sample_weight: Any) -> Self:
-        weights = None
+        given, weights = dict(self.options or {}), None
+        for name in given:
+            if name in _OWN_NAMES:
+                raise BnfitError(
+                    f"Set the estimator's own {_OWN_NAMES[name]}, not options[{name!r}]."
+                )
+            require_choice("Each key of options", name, _OPTIONS)
         if sample_weight is not None:
+            if given.pop("weights", None) is not None:
+                raise BnfitError("Give either sample_weight or options['weights'], not both.")
             weights = spare_name("weight", [*columns, *network.nodes])
             columns[weights] = column_or_1d(check_array(sample_weight, ensure_2d=False))
             check_consistent_length(*columns.values())
@@ -130,7 +152,15 @@ class _Estimator(BaseEstimator):
             "weights": weights,
             "seed": _seed(self.random_state),
         }
-        self.model_ = fit(network, columns, **options | dict(self.options or {}))
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            self.model_ = fit(network, columns, **options | given)
+        if self.model_.trace and not self.model_.trace.converged:
+            warnings.warn(
+                "EM stopped at its limit before it converged. Raise that with "
+                "options={'max_iter': ...}.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
         return self
 
 
@@ -156,21 +186,50 @@ class NetworkClassifier(ClassifierMixin, _Estimator):
             network = network.with_states({self.target_: map(label, self.classes_)})
         states = network.states(self.target_) or ()
         self._positions = [*map(Matcher(states).find, self.classes_)]
+        is_encoded = None in self._positions and _are_codes(y, states)
+        if is_encoded:
+            order = _encoder_order(states)
+            self._positions = [states.index(order[code]) for code in self.classes_]
+            y = np.array(order, object)[y]
         if None in self._positions or len(set(self._positions)) < len(self._positions):
             raise BnfitError(
                 f"Each class in y, {listing(self.classes_.tolist())}, must be a state of its own "
                 f"of {self.target_!r}, which has [{listing(states)}]."
             )
-        return self._fit(network, columns | {self.target_: y}, sample_weight)
+        self._fit(network, columns | {self.target_: y}, sample_weight)
+        if is_encoded and not self._is_decoding_safe(states):
+            del self.model_
+            raise BnfitError(
+                f"y holds the codes {listing(self.classes_.tolist())}, and it matters here which "
+                f"state of {self.target_!r}, [{listing(states)}], each one means. Pass the states' "
+                "names. For scikit-learn's own codes, as in cross_val_predict, declare the states "
+                "in sorted order, and only those that y shows."
+            )
+        return self
+
+    def _is_decoding_safe(self, states: Sequence[str]) -> bool:
+        """Codes may count the states as declared or as sorted, and skip those that y lacks."""
+        is_plain = [*states] == _encoder_order(states) and self.classes_[-1] == len(states) - 1
+        has_start = (self.options or {}).get("start") is not None
+        return is_plain or (
+            not has_start and _are_states_interchangeable(self.model_, self.target_)
+        )
 
     @_as_input_errors()
     def predict_proba(self, X: Any) -> Floats:
         """By `classes_`. A declared state that `y` never showed is ruled out."""
         columns = self._columns(X)
-        found = self.model_.predict(columns, self.target_, unknown=self.unknown)
+        with self._workers():
+            found = self.model_.predict(columns, self.target_, unknown=self.unknown)
         by_state = np.column_stack([found[at] for at in self.model_[self.target_].states])
         chosen = by_state[:, np.array(self._positions)]
-        return chosen / chosen.sum(axis=1, keepdims=True)
+        totals = chosen.sum(axis=1, keepdims=True)
+        if not totals.all():
+            raise BnfitError(
+                f"Row {totals.argmin() + 1:,} of X is possible only in a state of "
+                f"{self.target_!r} that y never showed. Fit with records of that state."
+            )
+        return chosen / totals
 
     def predict(self, X: Any) -> Any:
         likeliest = self.predict_proba(X).argmax(axis=1)
@@ -209,6 +268,27 @@ def _classes(y: Any) -> Any:
     return np.unique(np.array(values, y.dtype if known.dtype.kind == "U" else known.dtype))
 
 
+def _are_codes(y: Any, states: Sequence[str]) -> bool:
+    """`cross_val_predict` and the ensembles pass `y` through a `LabelEncoder`."""
+    return y.dtype.kind in "iu" and y.min() >= 0 and y.max() < len(states)
+
+
+def _encoder_order(states: Sequence[str]) -> list[str]:
+    return sorted(states) if None in map(number_in, states) else naturally_sorted(states)
+
+
+def _are_states_interchangeable(model: Model, node: str) -> bool:
+    """Whether nothing but the records told the node's states apart."""
+    network = model.network
+    for name in network.with_children([node]):
+        declared = network.declaration(name)
+        is_tied = getattr(declared, "tie_rows", None) or any(name in tie for tie in network.ties)
+        is_given = getattr(model[name].prior, "kind", None) in ("counts", "expert")
+        if is_tied or is_given or isinstance(declared, NoisyMax):
+            return False
+    return True
+
+
 class NetworkImputer(OneToOneFeatureMixin, TransformerMixin, _Unsupervised):
     """Fills each gap with its most probable state, or its mean, given the rest of its record.
 
@@ -225,7 +305,7 @@ class NetworkImputer(OneToOneFeatureMixin, TransformerMixin, _Unsupervised):
             if is_frame
             else columns
         )
-        with Workers() as workers:
+        with self._workers() as workers:
             records = records_for(self.model_, given, workers, {"unknown": self.unknown})
             cells = Inference(*parts_of(self.model_), workers).likeliest(records)
         filled = records.filled(cells, keeps_unknown=True)
@@ -235,7 +315,7 @@ class NetworkImputer(OneToOneFeatureMixin, TransformerMixin, _Unsupervised):
             return array.astype(float) if are_numbers else array
         found = nw.from_native(filled, eager_only=True)
         if all(each.is_numeric() or each == nw.Boolean for each in found.schema.values()):
-            return found.select(nw.all().cast(nw.Float64)).to_numpy()
+            return np.column_stack([at.cast(nw.Float64).to_numpy() for at in found.iter_columns()])
         return found.rename(dict(zip(columns, frame.columns, strict=True))).to_native()
 
 
@@ -248,7 +328,8 @@ class NetworkDensity(DensityMixin, _Unsupervised):
     @_as_input_errors()
     def score_samples(self, X: Any) -> Floats:
         columns = self._columns(X)
-        return self.model_.log_likelihood(columns, unknown=self.unknown)
+        with self._workers():
+            return self.model_.log_likelihood(columns, unknown=self.unknown)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean over the records."""
@@ -258,7 +339,8 @@ class NetworkDensity(DensityMixin, _Unsupervised):
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Any:
         """A Polars frame with a column for each node, the latent ones too."""
         check_is_fitted(self)
-        return self.model_.sample(n_samples, _seed(random_state))
+        with self._workers():
+            return self.model_.sample(n_samples, _seed(random_state))
 
 
 def _are_counts(column: Any) -> bool:
