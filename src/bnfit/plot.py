@@ -12,6 +12,7 @@ from bnfit.families.densities import Density
 from bnfit.families.kernel import KdeNode
 from bnfit.learning.recipe import history_of
 from bnfit.model import Model
+from bnfit.records.forks import require_polars_threads
 from bnfit.reporting import charts, explorers, series
 from bnfit.reporting.histograms import Histogram
 from bnfit.reporting.intervals import Intervals
@@ -156,6 +157,7 @@ def _pair(option: str, pair: Any) -> list[float]:
 
 
 def _require_frame(frame: Any, column: str, source: str) -> None:
+    require_polars_threads("chart a frame")
     if not isinstance(frame, pl.DataFrame) or column not in frame.columns:
         raise BnfitError(f"This takes the frame that bnfit.{source} returns.")
 

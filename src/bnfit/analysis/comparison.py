@@ -95,7 +95,8 @@ def compare(
     frame = pl.DataFrame(rows)
     extra = pl.DataFrame(paired, ["difference", "standard_error"], orient="row")
     ordered = pl.DataFrame([*frame[:, :4], *extra, *frame[:, 4:]])
-    return ordered.sort("held_out", descending=True, maintain_order=True)
+    ranks = np.argsort(-ordered["held_out"].to_numpy(), kind="stable")  # Polars' hangs in a fork
+    return pl.DataFrame([column[ranks] for column in ordered])
 
 
 def _require_same_cells(read: Mapping[Any, Records]) -> None:

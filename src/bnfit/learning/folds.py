@@ -9,6 +9,7 @@ import polars as pl
 from bnfit.arrays import Floats
 from bnfit.errors import BnfitError
 from bnfit.records.coding import Records
+from bnfit.records.forks import require_polars_threads
 from bnfit.records.sequences import read_sequences
 
 _STRETCH = 256  # steps
@@ -45,6 +46,7 @@ def thinned(records: Records, each: float) -> Records:
     """
     keys = pl.Series(np.arange(len(records.weights)) + records.first_row).hash()
     if (sequences := records.sequences) is not None:
+        require_polars_threads("sample sequences")
         ids = pl.Series([""]) if sequences.ids is None else sequences.ids.cast(pl.String)
         stretches = {"id": ids[sequences.of_row], "number": sequences.step // _STRETCH}
         keys = pl.DataFrame(stretches).hash_rows()

@@ -19,6 +19,7 @@ from bnfit.records.categories import Categories, read_categories
 from bnfit.records.columns import SEQUENCE, Column, Filling, Source
 from bnfit.records.filling import fill_column
 from bnfit.records.footers import refuse_closing_sums
+from bnfit.records.forks import require_polars_threads
 from bnfit.records.measurements import (
     as_series,
     read_measurements,
@@ -170,6 +171,8 @@ def code_tables(
         refuse_closing_sums(source, quantities, (codes[at] for at in columns if at not in numbers))
     sequences = None
     if roles.time is not None:
+        if len(tables) > 1:
+            require_polars_threads("join the parts of sequences")
         frames = (pl.DataFrame(dict(table.clock)) for table in tables)
         clock = pl.concat(frames, how="diagonal_relaxed").to_dict()
         names = roles.sequence or SEQUENCE, roles.time

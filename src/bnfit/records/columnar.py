@@ -20,6 +20,7 @@ from bnfit.records.columns import (
     read_once,
     row_place,
 )
+from bnfit.records.forks import require_polars_threads
 from bnfit.records.polars_source import PolarsSource
 
 _LAZY = "the records", "a lazy frame"
@@ -107,6 +108,7 @@ def _scan(content: Path | bytes, kind: str) -> pl.LazyFrame:
 
 @contextmanager
 def _failing_as(name: str, kind: str) -> Iterator[None]:
+    require_polars_threads(f"read {name} as {kind}")
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:

@@ -23,7 +23,7 @@ from bnfit.records.columns import BATCH_CELLS, GLANCE_ROWS, Column, Filling, Sta
 from bnfit.records.dialects import BLANKS, Dialect
 from bnfit.records.headers import distinct
 from bnfit.records.passages import Passage
-from bnfit.records.polars_source import code_texts, refilled
+from bnfit.records.polars_source import code_texts, read_texts, refilled
 from bnfit.records.splitting import code_cells
 
 _SMALL_BYTES = 2**17
@@ -124,12 +124,7 @@ class DelimitedSource:
     ) -> tuple[list[Column], list[pl.Series]]:
         if not (wanted := list(dict.fromkeys(map(str, [*coded, *plain])))):
             return [], []
-        # With a header, Polars takes no first row for a blank line, a byte-order mark or gzip.
-        header = separator.join(f'"{at}"' for at in range(len(self.names))) + "\n"
-        scan = pl.scan_csv(
-            header.encode() + text, separator=separator, infer_schema=False, null_values=""
-        )
-        frame = scan.select(wanted).collect()
+        frame = read_texts(text, separator, len(self.names), wanted)
         return code_texts(frame, range(len(coded))), [frame[str(at)] for at in plain]
 
     def _rewritten(self, passage: Passage) -> tuple[Ints, bytes]:

@@ -15,6 +15,7 @@ from bnfit.arrays import Ints
 from bnfit.errors import BnfitError
 from bnfit.labels import folded
 from bnfit.records.cells import CellsSource, frame_of_cells
+from bnfit.records.forks import polars_has_threads
 from bnfit.records.headers import ColumnFinder, refuse_respelled_keys, require_few_columns
 from bnfit.records.passages import Passage
 
@@ -51,7 +52,7 @@ def _regular(passages: Sequence[Passage]) -> pl.DataFrame | None:
     """Polars' reading, if it accounts for every line, key and flag. It would pass over a repeated
     key and turn a flag among numbers into one, and it cannot name a line at fault."""
     text, lines = b"".join(each.text for each in passages), sum(each.lines for each in passages)
-    if not lines or text.count(b"{") != lines or _defies_counting(text):
+    if not (lines and polars_has_threads()) or text.count(b"{") != lines or _defies_counting(text):
         return None
     try:
         frame = pl.read_ndjson(text, infer_schema_length=_GLANCE)

@@ -8,6 +8,7 @@ import polars as pl
 from bnfit.arrays import Flags, Floats
 from bnfit.errors import BnfitError
 from bnfit.records.columns import Source
+from bnfit.records.forks import require_polars_threads
 from bnfit.records.states import marker_of
 
 _MAX_TOTAL = 1e100
@@ -36,6 +37,7 @@ def as_numbers(series: pl.Series, name: str, source: Source) -> Floats:
     if series.dtype.is_nested() or series.dtype.is_temporal():
         raise BnfitError(f"Column {name!r} holds {series.dtype}, not numbers.")
     if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
+        require_polars_threads(f"read the text in column {name!r} as numbers")
         text = series.cast(pl.String, strict=False)
         has_semicolons = getattr(source, "separator", None) == ";"
         if not has_semicolons:

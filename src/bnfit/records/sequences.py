@@ -9,6 +9,7 @@ import polars as pl
 from bnfit.arrays import Floats, Ints
 from bnfit.errors import BnfitError
 from bnfit.records.columns import Source
+from bnfit.records.forks import require_polars_threads
 from bnfit.records.numbers import as_numbers
 
 _MOST_SKIPPED = 10_000_000  # steps, beyond a hundred for each row
@@ -32,6 +33,7 @@ def read_sequences(
     time = _whole_times(times, names[1], source)
     of_row = np.zeros(len(time), np.int64)
     if ids is not None:
+        require_polars_threads("tell sequences apart")
         if ids.dtype.is_float():
             ids = ids.fill_nan(None)
         elif ids.dtype == pl.String:
