@@ -7,6 +7,7 @@ import numpy as np
 
 from bnfit.arrays import Floats
 from bnfit.engine.moments import Parts, root_of, scatter_of
+from bnfit.errors import require_choice
 from bnfit.families.densities import kde
 from bnfit.families.gaussian import GaussianNode, NormalInverseGamma, checked_lines
 from bnfit.families.kernel import KdeNode, RowDensities
@@ -72,7 +73,8 @@ def read_continuous(
             imagined, freedom = np.zeros_like(seen), np.zeros(seen.shape[:-1])
             _read_moments(imagined, data["prior"])
             _put({"freedom": freedom}, data["prior"])
-            priors[name] = NormalInverseGamma(str(data["prior"]["kind"]), imagined, freedom)
+            require_choice("kind", kind := data["prior"]["kind"], ("auto", "weak", "expert"))
+            priors[name] = NormalInverseGamma(kind, imagined, freedom)
     lines.put_densities(densities, flat)
     return flat, densities, moments, priors
 
@@ -99,5 +101,9 @@ def _flat(array: Floats) -> list[float]:
 def _put(parts: Mapping[str, Floats], data: Mapping[str, Any]) -> None:
     for key, part in parts.items():
         part[...] = np.array(data[key], np.float64).reshape(part.shape)
-        if not np.isfinite(part).all() or (key in ("counts", "freedom") and (part < 0).any()):
+        if key == "scatter":  # rounding may leave a square just below 0
+            is_negative = (np.diagonal(part, 0, -1, -2) < -1e-6 * np.abs(part).max()).any()
+        else:
+            is_negative = key in ("counts", "freedom") and (part < 0).any()
+        if is_negative or not np.isfinite(part).all():
             raise ValueError(f"the {key} of a continuous node are out of range")

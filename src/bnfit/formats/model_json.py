@@ -8,21 +8,24 @@ import numpy as np
 
 from bnfit.arrays import Floats
 from bnfit.dynamic import DynamicNetwork
-from bnfit.errors import BnfitError
+from bnfit.errors import BnfitError, require_choice
 from bnfit.families.noisy import Noisy
 from bnfit.families.tables import Table
 from bnfit.formats.continuous_json import node_to_data, read_continuous
 from bnfit.formats.declarations import declaration_from_data, declaration_to_data
+from bnfit.formats.fields import typed
+from bnfit.formats.history_json import read_history
 from bnfit.given import checked_rows
-from bnfit.history import Census, History, Restart, Settings, Trace
 from bnfit.kept import Kept, Patterns
 from bnfit.layout import Layout, Parameters
 from bnfit.model import Learned, Model, blocks_of, continuous_of, learned_of
 from bnfit.network import Network
 from bnfit.notes import Note
+from bnfit.priors.choices import NAMED
 from bnfit.priors.dirichlet import Dirichlet
 
 FORMAT, VERSION = "bnfit-model", 1
+_PRIOR_KINDS = *NAMED, "weak", "bdeu", "number", "counts", "expert"
 
 
 def render(model: Model) -> str:
@@ -105,7 +108,11 @@ def _read_kept(tables: dict[str, dict[str, Any]], layout: Layout) -> Kept:
             codes = (
                 np.array(parts["usual"], np.int16).reshape(len(shape), 1).repeat(len(weights), 1)
             )
-            codes[parts["member"], parts["pattern"]] = parts["state"]
+            member, pattern, state = (
+                np.array(typed(tuple[int, ...], parts[key], key), np.int64)
+                for key in ("member", "pattern", "state")
+            )
+            codes[member, pattern] = state
             if ((codes < 0) | (shape <= codes.T).T).any():
                 raise ValueError(f"the patterns of {name!r} are out of range")
             patterns[name] = Patterns(codes, weights)
@@ -126,6 +133,8 @@ def parse(text: str, _: object = None) -> Model:
         )
     try:
         return _model(document)
+    except BnfitError as error:
+        raise BnfitError(f"The model is damaged. {error}") from None
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError, IndexError) as error:
         fault = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise BnfitError(f"The model is damaged: {fault}.") from None
@@ -157,8 +166,8 @@ def _model(document: dict[str, Any]) -> Model:
         for name, axes in layout.blocks.items()
         if "prior" in tables[name]
     }
-    history = _history(document, layout.network)
-    columns = np.array([document["columns"][node] for node in layout.network.continuous], float)
+    history = read_history(document, layout.network)
+    columns = np.array([_column(document["columns"][node]) for node in layout.network.continuous])
     counts, columns = layout.join(arrays("counts")), columns.reshape(len(columns), 3)
     columns[:, 2] = np.sqrt(columns[:, 2])
     return Model(
@@ -168,6 +177,12 @@ def _model(document: dict[str, Any]) -> Model:
             counts, moments, columns, priors, normal_priors, _read_kept(tables, layout), history
         ),
     )
+
+
+def _column(numbers: Any) -> Floats:
+    weight, mean, scatter = map(float, numbers)
+    _array([weight, abs(mean), scatter], (3,), "weight and scatter of a column")
+    return np.array([weight, mean, scatter])
 
 
 def _by_name(items: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -189,11 +204,13 @@ def _network(document: dict[str, Any]) -> Network:
 
 def _prior(prior: dict[str, Any], shape: tuple[int, ...], what: str) -> Dirichlet:
     counts = prior["pseudo_counts"]
+    require_choice("kind", kind := prior["kind"], _PRIOR_KINDS)
+    strength = prior["strength"] if kind in ("bdeu", "number") else prior.get("strength")
     return Dirichlet(
-        str(prior["kind"]),
+        kind,
         _array(counts, shape, what) if np.ndim(counts) else float(_array(counts, (), what)),
-        float(prior["strength"]) if "strength" in prior else None,
-        str(prior["mean"]) if "mean" in prior else None,
+        float(typed(float, strength, "strength")) if "strength" in prior else None,
+        typed(str | None, prior.get("mean"), "mean"),
     )
 
 
@@ -204,48 +221,3 @@ def _array(numbers: Any, shape: tuple[int, ...], what: str) -> Floats:
     if array.size != np.prod(shape):
         raise ValueError(f"the {what} are {array.size} numbers, not {np.prod(shape)}")
     return array.reshape(shape)
-
-
-def _history(document: dict[str, Any], network: Network) -> History:
-    settings, census, trace = document["settings"], document["census"], document["trace"]
-    return History(
-        Settings(
-            estimate=str(settings["estimate"]),
-            missing=str(settings["missing"]),
-            unknown=str(settings["unknown"]),
-            weights=settings["weights"],
-            latent=network.find_all(settings["latent"]),
-            frozen=network.find_tables(settings["frozen"]),
-            sequence=settings["sequence"],
-            time=settings["time"],
-            approximate=settings["approximate"],
-        ),
-        Census(
-            rows=int(census["rows"]),
-            weight=float(census["weight"]),
-            incomplete_rows=int(census["incomplete_rows"]),
-            gaps={marker: int(cells) for marker, cells in census["gaps"].items()},
-            inferred=network.find_all(census["inferred"]),
-            ignored=network.find_all(census["ignored"]),
-            fingerprint=census["fingerprint"] and f"{int(census['fingerprint'], 16):016x}",
-            sequences=None if census["sequences"] is None else int(census["sequences"]),
-            skipped_steps=int(census["skipped_steps"]),
-            skipped_lines={at: int(each) for at, each in census.get("skipped_lines", {}).items()},
-            encodings=tuple(map(str, census.get("encodings", ()))),
-            outside_bins={at: int(each) for at, each in census.get("outside_bins", {}).items()},
-        ),
-        Trace(
-            objective=tuple(map(float, trace["objective"])),
-            log_likelihood=float(trace["log_likelihood"]),
-            iterations=int(trace["iterations"]),
-            converged=bool(trace["converged"]),
-            records=trace["records"] + 0,
-            restarts=tuple(
-                Restart(tuple(map(float, each["objective"])), bool(each["converged"]))
-                for each in trace["restarts"]
-            ),
-            approximated=trace["approximated"] + 0,
-        ),
-        inexact={network.find_table(at): float(each) for at, each in document["inexact"].items()},
-        stages=int(document["stages"]),
-    )
