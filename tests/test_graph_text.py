@@ -14,6 +14,7 @@ COLLIDER = Network("b -> c; a -> c -> d; lone")
         "[a][b][lone] [d|c]\n[c|b:a]\n",
         '"[a][b][lone][c|b:a][d|c]"',
         'dag { bb="0,0,1,1" lone; d <- c <- b "a" -> c [pos="1,2"] }',
+        "b -> c # first\ra -> c -> d\r\nlone\r",
         "dag{{b a}->c->d lone}",
         '// made by hand\nstrict digraph "x y" { node [shape=box]; b -> c:n; a -> c -> d; lone }',
         "digraph { subgraph cluster_0 { edge [dir=back]; c -> {b, a} } c -> d /* -> a */ lone }",

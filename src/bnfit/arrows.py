@@ -8,14 +8,14 @@ from bnfit.errors import BnfitError
 from bnfit.syntax import MAX_EDGES, require_within
 
 _TOKEN = re.compile(
-    r"""[^\S\n]*(?:
-        (?P<comment>(?<!\S)\#.*)
-      | (?P<end>[;\n]|\Z)
+    r"""[^\S\r\n]*(?:
+        (?P<comment>(?<!\S)\#[^\r\n]*)
+      | (?P<end>[;\r\n]|\Z)
       | (?P<right>--?>|→)
       | (?P<left><--?(?![->])|←)
       | (?P<mark>[{},])
       | (?P<quoted>"(?:[^"]|"")*"|'(?:[^']|'')*')
-      | (?P<name>(?!["'])(?:(?!--?>|\s\#)[^;\n{},<>→←])+)
+      | (?P<name>(?!["'])(?:(?!--?>|\s\#)[^;\r\n{},<>→←])+)
     )""",
     re.VERBOSE,
 )
