@@ -87,7 +87,7 @@ def test_nor_does_a_report(run):
     ("name", "content"),
     [
         ("d.csv", b'\xef\xbb\xbf"","jam","why"\r\n007,NA,"a, b"\r\n\r\n008,yes,NA\r\n'),
-        ("d.tsv", b"id\tjam\twhy\n007\t\ta, b\n008\tyes\t\n"),
+        ("d.tsv", b"id\tjam\twhy\n007\t\ta, b\n  \n008\tyes\t\n"),
         ("d.csv.gz", gzip.compress(b"id,jam,why\n007,,a\n008,yes,b\n", mtime=0)),
         ("d.jsonl", b'{"id": "007", "why": 1.5}\n{"id": "008", "jam": "yes", "why": 2}\n'),
     ],

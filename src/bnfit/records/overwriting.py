@@ -86,7 +86,7 @@ def _loss(file: RecordFile, output: Path, expected: Sequence[str]) -> str | None
         return "its encoding"
     for before, after in zip_longest(_rows(old, output), _rows(new, output)):
         if before != after:
-            return "lines that are no records, or change how its cells are written"
+            return "lines that are no records, or change its header, separator, spacing or types"
     return None
 
 
@@ -97,4 +97,4 @@ def _rows(text: str, path: Path) -> Iterable[dict[Any, Any]]:
         records = (json.loads(line) for line in lines if line.strip())
         return ({key: at for key, at in each.items() if at is not None} for each in records)
     rows = csv.reader(lines, delimiter="\t" if extension(path) == ".tsv" else ",")
-    return filter(None, ({at: cell for at, cell in enumerate(row) if cell} for row in rows))
+    return filter(None, ({at: cell for at, cell in enumerate(row) if cell.strip()} for row in rows))
