@@ -35,7 +35,8 @@ def test_an_option_of_another_command_is_said_to_be_so(run):
     Path("m.csv").write_text("x\n1.5\n2.5\n4.1\n")
     Path("odd.csv").write_text("x\n1.5\nlow\n")
     run("fit x m.csv -o m.json")
-    assert "Give --family to 'bnfit fit'." in run("score m.json odd.csv", 2)
+    Path("other.csv").write_text("y\n1.5\n")
+    assert "Give --latent to 'bnfit fit'." in run("check m.json other.csv", 2)
     assert "bnfit fit" not in run("fit x odd.csv --family x=gaussian", 2)
 
 

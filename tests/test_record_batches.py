@@ -145,8 +145,8 @@ def test_a_key_that_only_late_lines_have(small_batches, tmp_path):
     [
         (b"a,b\n" + b"x,y\n" * 500 + b"x\n", "Line 502 .* has 1 cell"),
         (b"a,b\n" + b"x,y\n" * 500 + b'"x,y\n' + b"x,y\n" * 500, "Line 502 .* quote"),
-        ("a,b\né,y\n".encode() + b"x,y\n" * 500 + b"\xe9,y\n", "goes on in another"),
-        (b"a,b\n\xe9,y\n" + b"x,y\n" * 500 + "é,y\n".encode(), r"mixes UTF-8 \(line 503"),
+        ("a,b\né,y\n".encode() + b"x,y\n" * 500 + b"\xe9,y\n", "mixes UTF-8.*is not UTF-8"),
+        (b"a,b\n\xe9,y\n" + b"x,y\n" * 500 + "é,y\n".encode(), "mixes UTF-8.*'é' is UTF-8"),
     ],
     ids=["ragged", "quote", "utf-8 first", "utf-8 last"],
 )

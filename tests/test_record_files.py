@@ -18,7 +18,6 @@ from bnfit.records import delimited, files, json_lines, passages
 from bnfit.records.writing import write_records
 from tests.conftest import ROOT
 from tests.helpers import assert_same_tables
-from tests.test_cli import run  # noqa: F401 (a fixture)
 
 NETWORK = bnfit.load(ROOT / "examples" / "commute.toml")
 MORNINGS = pl.read_csv(ROOT / "examples" / "mornings.csv")
@@ -279,7 +278,7 @@ def test_text_written_to_a_spreadsheet_stays_text(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["csv", "tsv.gz", "xlsx", "parquet", "arrow", "jsonl"])
-def test_impute_changes_no_observed_cell(run, saved, ending):  # noqa: F811
+def test_impute_changes_no_observed_cell(run, saved, ending):
     given = MORNINGS.head(50).with_columns(
         pl.col("jam").str.to_uppercase() + " ", id=pl.lit(" 01.0")
     )
@@ -306,13 +305,14 @@ def test_impute_changes_no_observed_cell(run, saved, ending):  # noqa: F811
         "impute model.json {}",
     ],
 )
-def test_every_command_takes_the_reading_options(run, monkeypatch, line):  # noqa: F811
+def test_every_command_takes_the_reading_options(run, monkeypatch, line):
     pipe(monkeypatch, MORNINGS.write_csv(include_header=False, separator=":").encode("utf-16-le"))
     options = f"- --separator : --encoding utf-16-le --names '{', '.join(MORNINGS.columns)}'"
-    assert run(line.format(options)) == run(line.format("mornings.csv"))
+    printed = run(line.format(options)).replace("Encoding  utf-16-le\n", "")
+    assert printed == run(line.format("mornings.csv"))
 
 
-def test_scores_of_case_files_and_sequences(run, saved):  # noqa: F811
+def test_scores_of_case_files_and_sequences(run, saved):
     saved("x.cas", *WAYS["netica.cas"])
     assert run("score model.json x.cas") == run("score model.json mornings.csv")
     days = MORNINGS.with_columns(who=pl.format("p{}", pl.row_index() // 250), day=pl.row_index())
@@ -328,7 +328,7 @@ def test_scores_of_case_files_and_sequences(run, saved):  # noqa: F811
     }
 
 
-def test_json_answers_say_how_to_get_intervals(run, capsys):  # noqa: F811
+def test_json_answers_say_how_to_get_intervals(run, capsys):
     from bnfit.cli.commands import app
 
     for more, has_intervals in ([], False), (["--data", "mornings.csv", "--draws", "50"], True):

@@ -1,9 +1,7 @@
-"""Files in and out: gzip and text decoding on the way in, atomic writes on the way out."""
+"""Files in and out: gzip on the way in, atomic writes on the way out."""
 
-import codecs
 import gzip
 import os
-import re
 import secrets
 import shutil
 import sys
@@ -14,17 +12,11 @@ from io import BufferedIOBase, BytesIO
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from bnfit.errors import BnfitError, suggestion
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 
 STANDARD_INPUT = Path("-")
-
-# Bytes that pass as one of these rarely mean a later one.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_UTF8_AS_CP1252 = re.compile("[ÂÃ][\xa0-\xbf]|â€")
 
 
 def extension(path: Path) -> str:
@@ -77,66 +69,6 @@ def read_bytes(path: Path, most: int) -> bytes:
             if content.tell() > most:
                 raise too_large
         return content.getvalue()
-
-
-def decode(content: bytes, path: Path) -> str:
-    return b"".join(as_utf8(BytesIO(content), str(path), None, len(content))).decode()
-
-
-def as_utf8(file: BufferedIOBase, name: str, encoding: str | None, size: int) -> Iterator[bytes]:
-    """The text, about `size` bytes at a time. The first block that is not ASCII has its say on the
-    encoding of the rest."""
-    decoder, is_guessed, line = None, encoding is None, 1
-    try:
-        while block := file.read(size):
-            if encoding is None and not block.isascii():
-                block += _rest_of_character(block, file)
-                encoding = _encoding_of(block, name)
-            if encoding is not None:
-                if decoder is None:
-                    "".encode(encoding)  # refuses the codecs that are not for text
-                    decoder = codecs.getincrementaldecoder(encoding)()
-                    text = decoder.decode(block).removeprefix("\ufeff")
-                else:
-                    text = decoder.decode(block)
-                if is_guessed and encoding == "cp1252" and (odd := _UTF8_AS_CP1252.search(text)):
-                    line += text.count("\n", 0, odd.start())
-                    raise BnfitError(
-                        f"{name} mixes UTF-8 (line {line:,}) with other text. Save it as UTF-8."
-                    )
-                block = text.encode()
-            line += count_lines(block) if encoding in (None, "cp1252") else 0
-            yield block
-        if decoder is not None:
-            decoder.decode(b"", final=True)
-    except (LookupError, UnicodeError) as error:
-        advice = " It starts in that encoding and goes on in another. Save it as UTF-8."
-        raise BnfitError(
-            f"Cannot read {name} as {encoding}: {_reason(error)}.{advice * is_guessed}"
-        ) from None
-
-
-def count_lines(text: bytes) -> int:
-    """Several times as fast as `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
-
-
-def _rest_of_character(block: bytes, file: BufferedIOBase) -> bytes:
-    """In each of the encodings, a character ends after an aligned pair of ASCII bytes."""
-    rest, pair = b"", block[-2:]
-    while not pair.isascii() and len(rest) < 2**16:
-        rest += (pair := file.read(2))
-    return rest
-
-
-def _encoding_of(content: bytes, name: str) -> str:
-    from charset_normalizer import from_bytes
-
-    # Its score for odd-looking text is switched off: states such as `±` are odd and right.
-    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=float("inf"))
-    if not readings:
-        raise BnfitError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return min((reading.encoding for reading in readings), key=_ENCODINGS.index)
 
 
 def require_writable(path: Path) -> None:

@@ -117,4 +117,4 @@ def _observed(node: str, network: Network, value: Any) -> tuple[int, float]:
         bins = f" or one of its bins, {listing(states, 20)}" * bool(states)
         raise BnfitError(f"{node!r} takes a finite number{bins}, not {value!r}.")
     number = float(spelled)
-    return int(declared.states_of(number)) if isinstance(declared, Binned) else 0, number
+    return declared.state_of(node, number) if isinstance(declared, Binned) else 0, number

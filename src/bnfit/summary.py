@@ -37,7 +37,13 @@ def summarise(
         free = [table for table in tables if table.name not in frozen]
         topics |= {
             "Records": [_records(census, trace)],
+            "Skipped": _skipped(census),
+            "Encoding": [", ".join(census.encodings)] if census.encodings else [],
             "Gaps": [_gaps(census)],
+            "Outside": [
+                f"{node}: {counted(values, 'value')} beyond its outer edges, put in the end bins"
+                for node, values in census.outside_bins.items()
+            ],
             "Latent": [
                 node + (" (its column was ignored)" if node in census.ignored else "")
                 for node in settings.latent
@@ -72,6 +78,11 @@ def _records(census: Census, trace: Trace) -> str:
     if trace.records != census.weight:
         text += f"; {trace.records:,.10g} used and the rest dropped, as asked"
     return text
+
+
+def _skipped(census: Census) -> list[str]:
+    kinds = ", ".join(f"{kind}: {lines:,}" for kind, lines in sorted(census.skipped_lines.items()))
+    return [f"{counted(sum(census.skipped_lines.values()), 'line')} ({kinds})"] if kinds else []
 
 
 def _gaps(census: Census) -> str:

@@ -13,6 +13,7 @@ from bnfit.model import Model, Reading, predictions
 from bnfit.records.columns import Source
 from bnfit.records.headers import are_sought
 from bnfit.records.streams import parts_of_data
+from bnfit.records.tables import own_weights
 
 _LEAST_DRAWS = 200
 _ROUGH = "The posterior's chains disagree, so the copies' spread is rough. See 'bnfit check'."
@@ -30,7 +31,7 @@ def _with_ids(model: Model, source: Source, found: pl.DataFrame) -> pl.DataFrame
     Blank lines give no row, so pasting the answers beside the file might misalign them.
     """
     first, nodes = source.names[0], [*model.network.nodes, *model.network.titles.values()]
-    if are_sought([first], nodes)[0] or first == getattr(source, "weights", None):
+    if are_sought([first], nodes)[0] or first == own_weights(source, nodes):
         return found
     (ids,) = source.read([], [0])[2]
     is_plain = ids.dtype.is_numeric() or ids.dtype in _WRITABLE

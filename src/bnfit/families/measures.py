@@ -9,9 +9,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bnfit.arrays import MAX_MEASUREMENT, MAX_STATES, Floats, Ints
+from bnfit.arrays import MAX_MEASUREMENT, MAX_STATES, Flags, Floats, Ints
 from bnfit.errors import BnfitError, require_choice, require_number, require_whole
 from bnfit.families.declarations import Discrete
+from bnfit.labels import number_in
 
 BANDWIDTH_RULES = ("isj", "scott", "silverman", "cv")
 
@@ -69,7 +70,8 @@ class Binned(Discrete):
 
     `bins` is a list of edges, the outer two included, or how many bins to learn: of equal weight
     ("quantile") or of equal "width". A bin holds its lower edge. The first and the last bin also
-    take all that lies beyond them.
+    take all that lies beyond them, unless `method` is "closed", as for a network file's intervals:
+    then a value beyond the outer edges is in no bin.
     """
 
     bins: Any
@@ -79,7 +81,7 @@ class Binned(Discrete):
     """Each bin's median in the first fit. It is what fills a gap."""
 
     def __init__(self, bins: int | Iterable[float | None] = 4, method: str = "quantile") -> None:
-        require_choice("method", method, ("quantile", "width"))
+        require_choice("method", method, ("quantile", "width", "closed"))
         super().__init__(None, bins=None, method=method, edges=None, typical=None)
         if isinstance(bins, Iterable):
             vars(self).update(vars(self.with_edges(bins)))
@@ -121,6 +123,25 @@ class Binned(Discrete):
         middle = np.searchsorted(below, (held[:-1] + held[1:]) / 2).clip(stops[:-1], stops[1:] - 1)
         return self.with_edges(edges, np.where(np.diff(stops), values[middle], cut.stand_ins))
 
+    @property
+    def is_closed(self) -> bool:
+        return self.method == "closed"
+
+    @property
+    def extent(self) -> str:
+        """For a message."""
+        ends = _ends(self.edges, "edges")
+        return f"its bins reach from {ends[0]:.15g} to {ends[-1]:.15g}"
+
+    def are_outside(self, values: Any) -> Flags:
+        ends = _ends(self.edges or (None, None), "edges")
+        return np.asarray((values < ends[0]) | (values > ends[-1]))
+
+    def state_of(self, node: str, value: float) -> int:
+        if self.is_closed and self.are_outside(value):
+            raise BnfitError(f"{node!r} cannot be {value:.15g}: {self.extent}.")
+        return int(self.states_of(value))
+
     def states_of(self, values: Any) -> Ints:
         return np.searchsorted(np.array((self.edges or ())[1:-1], float), values, "right")
 
@@ -149,6 +170,23 @@ class Binned(Discrete):
         cuts = np.unique(cuts[cuts > values[0]])
         is_full = values[-1] > np.max(cuts, initial=values[0])
         return [values[0], *cuts, values[-1] if is_full else None]
+
+
+def are_bins(states: Sequence[str], levels: Sequence[float]) -> bool:
+    """Whether a file's intervals take measurements. They do not if they fall, nor if they are
+    merely numbered, by numbers that no measurement in them could be."""
+    strays = misplaced_numbers(states, levels)
+    is_numbered = bool(strays) and not any(levels[0] <= each <= levels[-1] for each in strays)
+    return all(low < high for low, high in pairwise(levels)) and not is_numbered
+
+
+def misplaced_numbers(states: Sequence[str], edges: Sequence[float]) -> list[float]:
+    """The names of bins that are numbers, and lie outside their own bins."""
+    return [
+        float(state)
+        for state, (low, high) in zip(states, pairwise(edges), strict=False)
+        if number_in(state) is not None and not low <= float(state) < high
+    ]
 
 
 def _ends(given: Any, what: str) -> list[float]:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NoReturn
@@ -11,11 +12,11 @@ import numpy as np
 
 from bnfit.arrays import Floats, starts_of
 from bnfit.dynamic import DynamicNetwork
-from bnfit.errors import BnfitError, counted
+from bnfit.errors import BnfitError, ConversionWarning, counted, listing
 from bnfit.families.declarations import Categorical, Latent, NoisyMax, NoisyOr
-from bnfit.families.measures import Binned, Gaussian
+from bnfit.families.measures import Binned, Gaussian, misplaced_numbers
 from bnfit.families.tables import Axes
-from bnfit.formats.description import EXTRAS, Node, by_name
+from bnfit.formats.description import EXTRAS, Node, by_name, level_names
 from bnfit.layout import Layout
 from bnfit.model import Model
 from bnfit.network import Network
@@ -41,6 +42,7 @@ class FaultyModel(Model):
 def build(described: Iterable[Node], source: str = "") -> Model | Network:
     """`source` begins the message that a faulty model gives later."""
     nodes, orders = _restored(by_name(described))
+    nodes = {name: _with_plain_bins(node) for name, node in nodes.items()}
     network = _network(nodes, orders)
     if all(node.numbers is None for node in nodes.values()):
         return network
@@ -98,6 +100,22 @@ def _with_extras(node: Node) -> tuple[Node, list[str]]:
     return changed, list(originals.values()) if is_turned else []
 
 
+def _with_plain_bins(node: Node) -> Node:
+    """A number is a measurement, so no bin may be named by one that lies in another."""
+    if not (node.edges and node.states and misplaced_numbers(node.states, node.edges)):
+        return node
+    spans = level_names(node.edges, " to ")
+    names = {state: f"{state} ({span})" for state, span in zip(node.states, spans, strict=True)}
+    titles = {names[state]: each for state, each in (node.note.state_titles or {}).items()}
+    warnings.warn(
+        f"The intervals of {node.name!r} are now named {listing(names.values())}, since a number "
+        "in the records is read as a measurement and not as a name.",
+        ConversionWarning,
+        stacklevel=2,
+    )
+    return replace(node, states=[*names.values()], note=replace(node.note, state_titles=titles))
+
+
 def _network(nodes: Mapping[str, Node], orders: Mapping[str, list[str]]) -> Network:
     declared = {}
     for name, node in nodes.items():
@@ -126,7 +144,10 @@ def _declaration(node: Node, states: list[str] | None, nodes: Mapping[str, Node]
         rests = zip(members, node.rests, strict=True)
         absent = {each.name: (each.states or [])[rest] for each, rest in rests}
         return (NoisyOr if len(states) == 2 else NoisyMax)(states, absent)
-    return Categorical(states) if node.edges is None else Binned(node.edges).named(states)
+    if node.edges is None:
+        return Categorical(states)
+    bins = Binned(node.edges)  # whose own names, such as "<30", say that they are open-ended
+    return bins if bins.states == tuple(states) else Binned(node.edges, "closed").named(states)
 
 
 def _parents(node: Node) -> list[str]:

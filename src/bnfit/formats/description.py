@@ -10,8 +10,8 @@ import numpy as np
 
 from bnfit.arrays import Floats
 from bnfit.errors import BnfitError, ConversionWarning, listing
+from bnfit.families.measures import are_bins
 from bnfit.families.scheme import MAX_TABLE_CELLS
-from bnfit.labels import number_in
 from bnfit.notes import Note
 from bnfit.syntax import MAX_ALL_STATES, MAX_EDGES, MAX_NODES, require_within
 
@@ -105,7 +105,7 @@ def level_names(levels: list[float], between: str | None) -> list[str]:
 def set_levels(node: Node, titles: list[str], levels: list[float], between: str | None) -> None:
     """Levels that are neither bins' edges nor finite values are kept as the states' titles."""
     states, values = node.states or [], None
-    if levels and between and all(map(_is_bin, states, levels, levels[1:])):
+    if levels and between and are_bins(states, levels):
         node.edges = levels
     elif levels and not between and np.isfinite(levels).all():
         values = dict(zip(states, levels, strict=True))
@@ -113,11 +113,6 @@ def set_levels(node: Node, titles: list[str], levels: list[float], between: str 
         titles = [at or own for at, own in zip(titles, level_names(levels, between), strict=True)]
     by_state = {state: title for state, title in zip(states, titles, strict=True) if title}
     node.note = replace(node.note, state_titles=by_state, state_values=values)
-
-
-def _is_bin(state: str, low: float, high: float) -> bool:
-    """Were a state named by a number outside it, a record with that number could mean either."""
-    return low < high and (number_in(state) is None or low <= float(state) < high)
 
 
 def certain(outcomes: list[str], states: list[str]) -> Floats:

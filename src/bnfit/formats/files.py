@@ -4,11 +4,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from bnfit.disk import AnyPath, decode, extension, read_bytes, require_writable, write_bytes
+from bnfit.disk import AnyPath, extension, read_bytes, require_writable, write_bytes
 from bnfit.dynamic import network_from_text
 from bnfit.errors import BnfitError, listing
 from bnfit.model import Model
 from bnfit.network import Network
+from bnfit.records.decoding import decode
 from bnfit.syntax import MAX_FILE_BYTES
 
 _MAX_JSON_BYTES = 2**32  # enough for the most cells that a model may have

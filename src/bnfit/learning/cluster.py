@@ -21,12 +21,14 @@ from bnfit.learning.corpus import Gathered, Reader, Stream
 from bnfit.learning.progress import Progress
 from bnfit.learning.shares import Plan, Share
 from bnfit.network import Network
+from bnfit.records.audit import Audit
 from bnfit.records.coding import Records
 from bnfit.records.columnar import scanned
 from bnfit.records.columns import SEQUENCE
 from bnfit.records.files import RecordFile, as_file
 from bnfit.records.frames import is_instance
 from bnfit.records.headers import ColumnFinder
+from bnfit.records.numbers import Grouping
 from bnfit.records.streams import is_repeatable, parts_of_data
 from bnfit.records.survey import Survey
 
@@ -63,12 +65,18 @@ class Cluster:
         self._partitions = _partitions(data, reader)
         self._network = None if reader.is_open else reader.declared
         self._first_rows = [0] * len(self._partitions)  # known after the first pass
+        self.audit = Audit()
+
+    def regroup(self, grouping: Grouping) -> None:
+        self._reader = self._reader._replace(grouping=grouping)
+        self._network = None if self._reader.is_open else self._reader.declared
 
     def gather(self, plan: Plan) -> Gathered:
         network = self._decided()
         held = self._submit(partial(_hold, self._reader, network, plan))
         sent = self._client.gather(self._client.map(_Held.sent, held, pure=False))
-        shares, cells, points = zip(*sent, strict=True)
+        shares, cells, points, audits = zip(*sent, strict=True)
+        self.audit = reduce(Audit.absorb, audits, Audit())
         self._first_rows = starts_of([at.tally.census.rows for at in shares])[:-1].tolist()
         remote = _Remote(self._client, held, cells, points) if any(cells) else None
         return Gathered(plan.layout(network), reduce(Share.absorb, shares), remote)
@@ -77,7 +85,8 @@ class Cluster:
         found = self._client.gather(
             self._submit(partial(_each, self._reader, self._decided(), work))
         )
-        return [result for partition in found for result in partition]
+        self.audit = reduce(Audit.absorb, (audit for _, audit in found), Audit())
+        return [result for results, _ in found for result in results]
 
     def _decided(self) -> Network:
         if self._network is None:
@@ -94,14 +103,15 @@ class Cluster:
 
 
 class _Held:
-    def __init__(self, share: Share) -> None:
+    def __init__(self, share: Share, audit: Audit) -> None:
+        self._audit = audit
         self.jobs: list[Job] = share.prepared.jobs
         self._share, self._bytes = share, share.prepared.bytes
         share.prepared.jobs = []
 
-    def sent(self) -> tuple[Share, int, list[tuple[Points, Floats]]]:
+    def sent(self) -> tuple[Share, int, list[tuple[Points, Floats]], Audit]:
         cells = sum(job.cells for job in self.jobs)
-        return copy.deepcopy(self._share), cells, hidden_points(self.jobs)
+        return copy.deepcopy(self._share), cells, hidden_points(self.jobs), self._audit
 
     def __sizeof__(self) -> int:
         """By this, Dask knows to bring the work to the jobs."""
@@ -169,7 +179,8 @@ def _survey(reader: Reader, data: Any, _: int) -> Survey:
 
 
 def _hold(reader: Reader, network: Network, plan: Plan, data: Any, first_row: int) -> _Held:
-    return _Held(_stream(reader, network, data, first_row).gather(plan).share)
+    stream = _stream(reader, network, data, first_row)
+    return _Held(stream.gather(plan).share, stream.audit)
 
 
 def _each(
@@ -178,8 +189,9 @@ def _each(
     work: Callable[[Records, Workers], Result],
     data: Any,
     first_row: int,
-) -> list[Result]:
-    return list(_stream(reader, network, data, first_row).each(work))
+) -> tuple[list[Result], Audit]:
+    stream = _stream(reader, network, data, first_row)
+    return list(stream.each(work)), stream.audit
 
 
 def _infer(values: _Sealed, *held: _Held) -> tuple[Inferred, list[int]]:

@@ -15,17 +15,20 @@ from typing import IO, Any, NamedTuple, Protocol, TypeVar, cast
 from bnfit.engine.evidence import Elsewhere
 from bnfit.engine.workers import Workers
 from bnfit.errors import BnfitError
+from bnfit.families.measures import Binned
 from bnfit.families.tables import extended
 from bnfit.labels import naturally_sorted
 from bnfit.layout import Layout
 from bnfit.learning.progress import Progress
 from bnfit.learning.shares import Plan, Share, share_of
 from bnfit.network import Network
+from bnfit.records.audit import Audit
 from bnfit.records.coding import Records, code_tables, survey_of
 from bnfit.records.columns import Source, row_place
+from bnfit.records.numbers import Grouping, grouping_in
 from bnfit.records.streams import sources_of
 from bnfit.records.survey import Survey
-from bnfit.records.tables import Roles, Table, read_table
+from bnfit.records.tables import Roles, Table, grouped_alike, read_table
 
 Result = TypeVar("Result")
 
@@ -50,6 +53,7 @@ class Reader(NamedTuple):
     declared: Network
     roles: Roles
     growing: Sequence[str] = ()  # nodes that may gain states
+    grouping: Grouping = frozenset()  # as far as an earlier pass has shown it
 
     @property
     def is_open(self) -> bool:
@@ -62,14 +66,15 @@ class Reader(NamedTuple):
         """By default, sequences come in one group, since their rows may lie anywhere."""
         cells = cells or (math.inf if self.roles.time else GROUP_CELLS)
         group: list[Table] = []
-        size = 0
+        size, grouping = 0, self.grouping
         for source in sources_of(data, self.roles.sought(self.declared)):
             group.append(read_table(self.declared, source, self.roles))
+            grouping |= group[-1].grouping
             if (size := size + group[-1].size) >= cells:
-                yield group
+                yield grouped_alike(group, grouping)
                 group, size = [], 0
         if group:
-            yield group
+            yield grouped_alike(group, grouping)
 
     def survey(self, tables: Sequence[Table]) -> Survey:
         return survey_of(self.declared, tables, self.roles, self.growing)
@@ -116,6 +121,39 @@ class Whole:
         return [work(self._records, self._workers)]
 
 
+class Parts(Corpus, Protocol):
+    """Records that no one place sees whole."""
+
+    audit: Audit  # of the last pass
+
+    def regroup(self, grouping: Grouping) -> None:
+        """Start afresh, with these marks between thousands."""
+
+
+class Audited:
+    """The first pass is judged as a whole. If a part misread its numbers, it is taken again."""
+
+    def __init__(self, parts: Parts, is_repeatable: bool = True) -> None:
+        self._parts, self._is_repeatable, self._is_judged = parts, is_repeatable, False
+
+    def gather(self, plan: Plan) -> Gathered:
+        return self._judged(lambda: self._parts.gather(plan))
+
+    def each(self, work: Callable[[Records, Workers], Result]) -> Iterable[Result]:
+        return self._judged(lambda: list(self._parts.each(work)))
+
+    def _judged(self, take_pass: Callable[[], Result]) -> Result:
+        found = take_pass()
+        if not self._is_judged:
+            if self._parts.audit.misread and self._is_repeatable:
+                self._parts.regroup(grouping_in(self._parts.audit.signs))
+                del found
+                found = take_pass()
+            self._parts.audit.verify()
+            self._is_judged = True
+        return found
+
+
 class Stream:
     """It holds a few groups of tables at a time.
 
@@ -137,19 +175,31 @@ class Stream:
         self._reader, self._passes, self._workers = reader, passes, workers
         self._budget, self._progress = budget, progress
         self._network = network if reader.is_open else reader.declared
+        self._is_steady, self.audit = True, Audit()
+
+    def regroup(self, grouping: Grouping) -> None:
+        passes = self._passes
+        self._passes = lambda: (grouped_alike(tables, grouping) for tables in passes())
+        self._network = None if self._reader.is_open else self._reader.declared
         self._is_steady = True
 
     def gather(self, plan: Plan) -> Gathered:
         if self._network is None:
             surveyed = self._surveyed()
             tables, guess = next(surveyed)
-            agreeing = takewhile(lambda each: each[1] == guess, surveyed)
+            agreeing = takewhile(lambda _: self._is_steady, surveyed)
             groups = chain(_handed([tables]), (tables for tables, _ in agreeing))
             del tables
-            found = guess and self._total(groups, guess, plan)
+            try:
+                found = guess and self._total(groups, guess, plan)
+            except BnfitError:  # the fault may be the guess's
+                found = None
+                deque(surveyed, maxlen=0)
+                if self._is_steady or self._network is None:
+                    raise
             deque(surveyed, maxlen=0)
             if found and self._is_steady:
-                return found
+                return found._replace(layout=plan.layout(self._decided()))
         return self._total(self._passes(), self._decided(), plan)
 
     def each(self, work: Callable[[Records, Workers], Result]) -> Iterable[Result]:
@@ -170,7 +220,7 @@ class Stream:
             with suppress(BnfitError):  # later records may settle it
                 network = reader.decided(survey) if self._is_steady else None
             first = first or network
-            self._is_steady = network is not None and network == first
+            self._is_steady = network is not None and _codes_alike(network, first or network)
             yield tables, network
         self._network = reader.decided(survey)
 
@@ -188,11 +238,14 @@ class Stream:
             first, rows = rows, rows + sum(len(table.weights) for table in tables)
             return tables, first
 
-        def run(group: tuple[list[Table], int]) -> Result:
+        def run(group: tuple[list[Table], int]) -> tuple[Result, Audit]:
             records = self._reader.coded(group[0], alone, network)
-            return work(replace(records, first_row=group[1]), alone)
+            return work(replace(records, first_row=group[1]), alone), records.audit
 
-        return self._workers.stream(run, map(numbered, groups))
+        self.audit = Audit()
+        for result, audit in self._workers.stream(run, map(numbered, groups)):
+            self.audit.absorb(audit)
+            yield result
 
     def _total(self, groups: Iterator[list[Table]], network: Network, plan: Plan) -> Gathered:
         layout, held = plan.layout(network), 0
@@ -214,6 +267,14 @@ class Stream:
         return Gathered(layout, total)
 
 
+def _codes_alike(network: Network, other: Network) -> bool:
+    """The typical values of bins have no say in how records are coded."""
+    binned = {at: each for at in other.nodes if isinstance(each := other.declaration(at), Binned)}
+    edges = {at: getattr(network.declaration(at), "edges", None) for at in binned}
+    same = {at: each for at, each in binned.items() if each.edges == edges[at]}
+    return network.redeclared(same) == other
+
+
 def open_corpus(
     reader: Reader,
     data: Any,
@@ -227,7 +288,9 @@ def open_corpus(
     groups = reader.groups(data)
     head = list(islice(groups, 2))
     if len(head) == 1:
-        return Whole(reader.coded(head[0], workers), workers)
+        records = reader.coded(head[0], workers)
+        records.audit.verify()
+        return Whole(records, workers)
     first = [chain(_handed(head), groups)]
     file = None
     if spill is not None and not is_repeatable:
@@ -238,7 +301,8 @@ def open_corpus(
             return first.pop() if file is None else _writing(first.pop(), file)
         return reader.groups(data) if is_repeatable else _reading(file)
 
-    return Stream(reader, passes, workers, budget, progress)
+    stream = Stream(reader, passes, workers, budget, progress)
+    return Audited(stream, is_repeatable or file is not None)
 
 
 def _handed(items: list[Result]) -> Iterator[Result]:

@@ -26,7 +26,8 @@ def learn_online(recipe: Recipe, data: Any, workers: Workers, progress: Progress
     groups = _whole_sequences(reader.groups(data, _STEP_CELLS))
     survey = reader.survey(tables := next(groups))
     network = reader.decided(survey)
-    model = learn(recipe, reader.coded(tables, workers, network), workers, progress)
+    records = reader.coded(tables, workers, network)
+    model, audit = learn(recipe, records, workers, progress), records.audit
     # Bins stay as the first batch has them, but states may still be added.
     binned = {node: network.declaration(node) for node in survey.numbers}
     reader, survey = (
@@ -44,13 +45,14 @@ def learn_online(recipe: Recipe, data: Any, workers: Workers, progress: Progress
                     f"one pass, declare nodes={{{late[0]!r}: Gaussian()}}."
                 )
             again = recipe_of(model, keeps_strength=True, **options)
-            model = learn(
-                again, reader.coded(tables, workers, network), workers, None, [Past(model)]
-            )
+            records = reader.coded(tables, workers, network)
+            model = learn(again, records, workers, None, [Past(model)])
+            audit.absorb(records.audit)
     except KeyboardInterrupt:
         learned = learned_of(model)
         history = replace(learned.history, trace=replace(learned.history.trace, converged=False))
         raise Interrupted(Model(*parts_of(model), learned._replace(history=history))) from None
+    audit.verify()
     return model
 
 

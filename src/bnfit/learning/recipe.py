@@ -63,6 +63,7 @@ class Recipe:
             given.sequence,
             given.time,
             self.may_lack_weights,
+            takes_unknown=not self.is_refit,
         )
 
     def read(self, data: Any, workers: Workers) -> Records:
@@ -72,6 +73,7 @@ class Recipe:
         return code_records(self.network, data, workers, self.roles)
 
     def require_shown(self, tally: Tally) -> None:
+        tally.require_some_known()
         held = {*(self.start or ()), *(name for group in self.network.ties for name in group)}
         for node in self.network.nodes if tally.census.weight else ():
             if node in tally.unshown - held and not isinstance(self.priors[node], Expert):

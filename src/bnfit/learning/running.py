@@ -7,7 +7,7 @@ from typing import Any
 from bnfit.engine.workers import Workers
 from bnfit.errors import BnfitError, require_number
 from bnfit.learning.cluster import Cluster, client_for
-from bnfit.learning.corpus import Corpus, Reader, open_corpus
+from bnfit.learning.corpus import Audited, Corpus, Reader, open_corpus
 from bnfit.learning.learner import learn
 from bnfit.learning.online import learn_online
 from bnfit.learning.past import Past
@@ -42,7 +42,7 @@ def run(
         else:
             corpus: Corpus
             if (client := client_for(data, scheduler, stack)) is not None:
-                corpus = Cluster(reader, data, client)
+                corpus = Audited(Cluster(reader, data, client))
             else:
                 spill = stack if reader.is_open or _takes_passes(recipe) else None
                 corpus = open_corpus(

@@ -12,7 +12,7 @@ from bnfit.errors import BnfitError, listing, suggestion
 from bnfit.labels import label
 from bnfit.network import Network
 from bnfit.records.columns import Column, Source, StateNumber
-from bnfit.records.states import NULL, UNKNOWN, marker_of
+from bnfit.records.states import NULL, UNKNOWN, Unknown, marker_of
 
 
 class UnknownStateError(BnfitError):
@@ -28,10 +28,10 @@ class Categories(NamedTuple):
 
 
 def read_categories(
-    node: str, column: Column, network: Network, source: Source, strict: bool, out: Ints
+    node: str, column: Column, network: Network, source: Source, unknown: Unknown, out: Ints
 ) -> tuple[Categories, Counter[str]]:
     """Write the column's states, and count its gaps by marker."""
-    lookup = _matched(node, column, network, source, strict)
+    lookup = _matched(node, column, network, source, unknown)
     return Categories(column, network.states(node) or (), lookup), _apply(column, lookup, out)
 
 
@@ -56,23 +56,24 @@ def refuse_repeated_header(source: Source, positions: list[int], columns: list[C
             )
 
 
-def _matched(node: str, column: Column, network: Network, source: Source, strict: bool) -> Ints:
+def _matched(node: str, column: Column, network: Network, source: Source, unknown: Unknown) -> Ints:
     states, matcher = network.states(node) or (), network.matcher(node)
     found = [None if value is None else matcher.find(value) for value in column.values]
     for position, value in enumerate(column.values):
         if isinstance(value, StateNumber) and found[position] is None:
             found[position] = value.number if value.number < len(states) else None
-    unknown = [
+    strangers = [
         position
         for position, state in enumerate(found)
         if state is None and marker_of(column.values[position]) is None
     ]
-    if strict and unknown and len(rows := np.flatnonzero(np.isin(column.codes, unknown))):
+    is_refused = unknown.is_error and strangers
+    if is_refused and len(rows := np.flatnonzero(np.isin(column.codes, strangers))):
         value = label(column.values[column.codes[rows[0]]])
+        others = any(state is not None for state in found)
         raise UnknownStateError(
             f"Column {node!r} holds {value!r} in {source.place(int(rows[0]))}, but its states are "
-            f"{listing(states, 20)}.{suggestion(value, states)} Correct the value, declare it as "
-            "a state, or treat such values as gaps with unknown='missing'."
+            f"{listing(states, 20)}.{suggestion(value, states)} {unknown.advice(others)}"
         )
     return np.array([MISSING if state is None else state for state in [*found, None]], np.int16)
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from bnfit.labels import label
-from bnfit.records.columns import GLANCE_ROWS, Column
+from bnfit.records.columns import GLANCE_ROWS, Column, Origin
 from bnfit.records.headers import distinct
 from bnfit.records.polars_source import PolarsSource
 
@@ -29,13 +29,11 @@ _TYPES: dict[frozenset[type], Any] = {
 class CellsSource(PolarsSource):
     """Text may spell numbers here, as it does in a CSV file."""
 
-    is_sheet = True
-
     def __init__(
-        self, frame: pl.DataFrame, names: Sequence[str], place: Callable[[int], str]
+        self, frame: pl.DataFrame, names: Sequence[str], place: Callable[[int], str], origin: Origin
     ) -> None:
         super().__init__(frame, place)
-        self.names = list(names)
+        self.names, self.origin = list(names), origin
 
     def glance(self, position: int) -> Column | None:
         series = self._frame.to_series(position)

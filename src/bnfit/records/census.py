@@ -15,6 +15,7 @@ from bnfit.engine.workers import Workers, split
 from bnfit.history import Census
 from bnfit.records.coding import Records
 from bnfit.records.fingerprint import fingerprint
+from bnfit.records.states import UNKNOWN, never_shown
 
 _EXAMPLES = 1_000
 _CELLS_A_TASK = 2**20
@@ -30,6 +31,12 @@ class Tally:
     columns: Floats  # (continuous nodes, 3): the moments of each one's observed cells
     examples: Floats  # (continuous nodes, some records), where there are latent nodes
     least_jump: float = math.inf  # in time
+
+    def require_some_known(self) -> None:
+        """A column of which every value was taken for a gap is miscoded, whatever the prior."""
+        for node, gaps in self.gaps.items():
+            if node in self.unshown and UNKNOWN in gaps:
+                raise never_shown(node, gaps)
 
     def merged(self, other: "Tally") -> "Tally":
         if not (self.census.weight and other.census.weight):
@@ -83,6 +90,9 @@ def take_tally(records: Records, used: Records, workers: Workers) -> Tally:
         fingerprint=fingerprint(records, workers),
         sequences=None if sequences is None else len(sequences.length),
         skipped_steps=0 if sequences is None else int(sequences.length.sum()) - len(weights),
+        skipped_lines=dict(records.audit.skipped_lines),
+        encodings=tuple(sorted(records.audit.encodings)),
+        outside_bins=dict(records.audit.outside_bins),
     )
     rows = np.empty(0, np.intp)
     if len(numbers) and weight and len(records.columns) < len(codes):

@@ -15,22 +15,24 @@ from bnfit.engine.workers import Workers
 from bnfit.errors import BnfitError
 from bnfit.families.measures import Binned, Continuous
 from bnfit.network import Network
+from bnfit.records.audit import Audit
+from bnfit.records.auditing import Quantity, States, audit_of
 from bnfit.records.categories import Categories, read_categories
 from bnfit.records.columns import SEQUENCE, Column, Filling, Source
 from bnfit.records.filling import fill_column
-from bnfit.records.footers import refuse_closing_sums
 from bnfit.records.forks import require_polars_threads
 from bnfit.records.measurements import (
+    as_categories,
     as_series,
     read_measurements,
     refuse_two_spellings,
     write_codes,
 )
 from bnfit.records.sequences import Sequences, read_sequences, require_one_weight_each
-from bnfit.records.states import marker_of
+from bnfit.records.states import Unknown, marker_of
 from bnfit.records.streams import sources_of
 from bnfit.records.survey import Survey
-from bnfit.records.tables import Roles, Table, read_table
+from bnfit.records.tables import Roles, Table, grouped_alike, read_table
 
 _CELLS_WORTH_THREADS = 2**20
 
@@ -51,6 +53,7 @@ class Records:
     ignored: tuple[str, ...]  # hidden nodes that do have a column
     sequences: Sequences | None
     unshown: frozenset[str]  # nodes whose columns hold gaps alone
+    audit: Audit
     is_part: bool = False  # of the records that were read
     first_row: int = 0  # among all those of a stream
 
@@ -109,13 +112,16 @@ class Records:
 def code_records(network: Network, data: Any, workers: Workers, roles: Roles) -> Records:
     """All of `data` at once."""
     sources = sources_of(data, roles.sought(network), whole=True)
-    return code_tables(network, [read_table(network, at, roles) for at in sources], workers, roles)
+    tables = grouped_alike([read_table(network, source, roles) for source in sources])
+    records = code_tables(network, tables, workers, roles)
+    records.audit.verify()
+    return records
 
 
 def survey_of(
     network: Network, tables: Sequence[Table], roles: Roles, growing: Sequence[str] = ()
 ) -> Survey:
-    surveys = (Survey.of(network, table, roles.unknown == "error", growing) for table in tables)
+    surveys = (Survey.of(network, table, roles.for_unknown, growing) for table in tables)
     return reduce(lambda so_far, more: so_far.merged(more, network), surveys)
 
 
@@ -138,25 +144,34 @@ def code_tables(
     for node in roles.hidden:
         codes[node].fill(MISSING)
         numbers.get(node, np.empty(0)).fill(np.nan)
-    inferred, is_strict = set(declared.undecided), roles.unknown == "error"
+    inferred, unknown = set(declared.undecided), roles.for_unknown
+    by_table: list[dict[str, Quantity | States]] = [{} for _ in tables]
 
     def read(node: str) -> _Read:
         gaps: Counter[str] = Counter()
         family, categories = network.declaration(node), None
-        for table, rows in zip(tables, map(slice, starts, starts[1:]), strict=False):
+        for table, rows, audited in zip(
+            tables, map(slice, starts, starts[1:]), by_table, strict=False
+        ):
             column, out = table.columns[node], codes[node][rows]
             if isinstance(family, Continuous | Binned):
                 values = numbers[node][rows] if node in numbers else np.empty(len(out))
-                found = read_measurements(node, family, column, table.source, is_strict, values)
-                if node in inferred and node in numbers:
+                is_guess = node in inferred and node in numbers
+                advice = (
+                    f" If the column holds categories, declare nodes={{{node!r}: Categorical()}}."
+                )
+                found = read_measurements(node, family, table, unknown, values, advice * is_guess)
+                if is_guess:
                     refuse_two_spellings(node, as_series(column), values)
                 write_codes(family, values, bool(found), out)
+                audited[node] = Quantity.of(values, family)
             else:
                 # Inferred states leave out only the values of rows that have no weight.
-                checks = is_strict and node not in inferred
+                rule = Unknown(is_error=False) if node in inferred else unknown
                 categories, found = read_categories(
-                    node, cast(Column, column), network, table.source, checks, out
+                    node, as_categories(column), network, table.source, rule, out
                 )
+                audited[node] = States(out, categories.lookup[categories.lookup >= 0])
             gaps += found
         return _Read(first.positions[node], categories, gaps)
 
@@ -166,9 +181,9 @@ def code_tables(
     if len(tables) > 1:
         source = cast(Source, _Joined([table.source for table in tables], starts))
         weights = np.concatenate([table.weights for table in tables])
-    if len(tables) == 1 and getattr(source, "is_sheet", False):
-        quantities = [*cells.numbers, *[weights] * (roles.weights is not None)]
-        refuse_closing_sums(source, quantities, (codes[at] for at in columns if at not in numbers))
+    audit = Audit()
+    for table, audited in zip(tables, by_table, strict=True):
+        audit.absorb(audit_of(table, declared, network, {at: audited[at] for at in columns}))
     sequences = None
     if roles.time is not None:
         if len(tables) > 1:
@@ -181,7 +196,9 @@ def code_tables(
     holed = [node for node, column in columns.items() if column.gaps]
     counted = slice(None) if not holed or weights.all() else weights > 0
     unshown = frozenset(node for node in holed if codes[node][counted].max(initial=MISSING) < 0)
-    return Records(network, cells, weights, source, columns, first.ignored, sequences, unshown)
+    return Records(
+        network, cells, weights, source, columns, first.ignored, sequences, unshown, audit
+    )
 
 
 class _Joined:

@@ -1,6 +1,7 @@
 """What every kind of data is reduced to: for each column, its distinct values and a code a row."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, cast
 
 import numpy as np
@@ -9,6 +10,7 @@ import polars as pl
 from bnfit.arrays import Flags, Floats, Ints
 
 GLANCE_ROWS = 64
+FOOT_LINES = 30  # how far from its end a sheet may have notes and totals
 BATCH_CELLS = 2**22
 SEQUENCE = "sequence"
 """The column that tells sequences apart, if there is one and no other is named."""
@@ -62,6 +64,43 @@ class Source(Protocol):
 
     def frame(self, columns: Mapping[str, Floats]) -> Any:
         """A frame of the caller's kind that lines up with its rows."""
+
+
+class Origin(NamedTuple):
+    """Of a source that is a file, or a batch of one. It is complete once the source is read."""
+
+    sheet: Hashable | None = None  # the same for all batches of delimited text or a workbook
+    is_last: bool = True
+    skipped_lines: Mapping[str, int] = {}
+    encodings: Collection[str] = ()
+
+
+class Line(NamedTuple):
+    cells: Sequence[str]
+    place: str
+
+
+class Sheet(Protocol):
+    """A source that people type in, and whose lines may thus be other things than records."""
+
+    def top(self) -> Line | None:
+        """The file's first line, if that is here and was not taken for the header."""
+
+    def foot(self) -> list[Line]:
+        """The file's last lines, if they are here."""
+
+    def skip_foot(self, lines: Counter[str]) -> None:
+        """Leave out this many of the last lines, by kind."""
+
+    def skip_empty_rows(self) -> None: ...
+
+
+def origin_of(source: Source) -> Origin:
+    return getattr(source, "origin", Origin())
+
+
+def sheet_of(source: Source) -> Sheet | None:
+    return None if origin_of(source).sheet is None else cast(Sheet, source)
 
 
 def row_place(row: int) -> str:

@@ -8,10 +8,12 @@ import csv
 import io
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import accumulate, chain, islice
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import numpy as np
 import polars as pl
@@ -19,9 +21,19 @@ import polars as pl
 from bnfit.arrays import Floats, Ints
 from bnfit.engine.workers import Workers
 from bnfit.errors import BnfitError, counted
-from bnfit.records.columns import BATCH_CELLS, GLANCE_ROWS, Column, Filling, StateNumber, joined
-from bnfit.records.dialects import BLANKS, Dialect
+from bnfit.records.columns import (
+    BATCH_CELLS,
+    GLANCE_ROWS,
+    Column,
+    Filling,
+    Line,
+    Origin,
+    StateNumber,
+    joined,
+)
+from bnfit.records.dialects import BLANKS, Dialect, last_lines
 from bnfit.records.headers import distinct
+from bnfit.records.numbers import decimal_mark, signs_in
 from bnfit.records.passages import Passage
 from bnfit.records.polars_source import code_texts, read_texts, refilled
 from bnfit.records.splitting import code_cells
@@ -35,27 +47,56 @@ class _Parsed(NamedTuple):
     lines: range | Ints  # on which each row starts
     coded: list[Column]
     plain: list[pl.Series]
+    skipped: Mapping[str, int] = {}
 
 
-def delimited_batches(dialect: Dialect, passages: Iterable[Passage]) -> Iterator["DelimitedSource"]:
+def delimited_batches(
+    dialect: Dialect, passages: Iterable[Passage], encodings: Collection[str], whole: bool = False
+) -> Iterator["DelimitedSource"]:
     held: list[Passage] = []
+    origin = Origin(uuid4(), False, encodings=encodings)
     for passage in passages:
         cells = sum(each.lines for each in held) * len(dialect.names)
         size = sum(len(each.text) for each in (*held, passage))
-        if held and (cells >= BATCH_CELLS or size > _BATCH_BYTES):
-            yield DelimitedSource(dialect, held)
-            held = []
+        if held and not whole and (cells >= BATCH_CELLS or size > _BATCH_BYTES):
+            yield DelimitedSource(dialect, held, origin)
+            held, dialect = [], dialect._replace(title_lines=0, top=None)
         held.append(passage)
-    yield DelimitedSource(dialect, held)
+    yield DelimitedSource(dialect, held, origin._replace(is_last=True))
 
 
 class DelimitedSource:
-    is_sheet = True
-
-    def __init__(self, dialect: Dialect, passages: list[Passage]) -> None:
-        self._dialect, self._passages = dialect, passages
-        self.names, self.separator, self.weights = dialect.names, dialect.separator, dialect.weights
+    def __init__(self, dialect: Dialect, passages: list[Passage], origin: Origin) -> None:
+        self._dialect, self._passages, self.origin = dialect, passages, origin
+        self.names, self.separator = dialect.names, dialect.separator
+        self.weights = "#" if dialect.format == "dat" and "#" in self.names else None  # Hugin's
         self._lines: list[range | Ints] = []
+        self._skipped_ends = Counter({"above the header": dialect.title_lines})
+        self._keeps_empty_rows = True
+        self.marks = [*filter(self._may_hold, ".,")]
+
+    def _may_hold(self, mark: str) -> bool:
+        """Whether any cell might. It spares a search of each column."""
+        sought = b'"' if mark == self.separator else mark.encode()
+        return any(sought in passage.text for passage in self._passages)
+
+    def top(self) -> Line | None:
+        return self._dialect.top
+
+    def foot(self) -> list[Line]:
+        has_foot = self.origin.is_last and self._passages and not self._dialect.is_case_file
+        return last_lines(self._passages[-1], self._dialect) if has_foot else []
+
+    def skip_foot(self, lines: Counter[str]) -> None:
+        if count := lines.total():
+            text, first, held = self._passages.pop()
+            if count < held:
+                kept = text.rsplit(b"\n", count + 1)[0] + b"\n"
+                self._passages.append(Passage(kept, first, held - count))
+            self._skipped_ends += lines
+
+    def skip_empty_rows(self) -> None:
+        self._keeps_empty_rows = False
 
     def release(self) -> None:
         self._passages.clear()
@@ -73,6 +114,8 @@ class DelimitedSource:
             is_long = len(parts) > 1 and len(parts[0].lines) > _ROWS_WORTH_A_THREAD
             columns = list((workers.map if is_long else map)(joined, by_column))
         self._lines = [part.lines for part in parts]
+        skipped = sum((Counter(part.skipped) for part in parts), +self._skipped_ends)
+        self.origin = self.origin._replace(skipped_lines=skipped)
         for column in columns if self._dialect.is_case_file else ():
             column.values[:] = map(_state_or_number, column.values)
         series = [
@@ -92,8 +135,7 @@ class DelimitedSource:
         series = dict(zip(unknown, self.read([], unknown)[2], strict=True))
         for at, column in columns.items():
             cells = series.get(at, pl.Series(dtype=pl.String))
-            mark = "," if cells.str.contains(",", literal=True).any() else "."
-            series[at] = refilled(cells, column, mark)
+            series[at] = refilled(cells, column, decimal_mark(signs_in(cells, "", self)))
         return pl.DataFrame({name: series[at] for at, name in enumerate(distinct(self.names))})
 
     def frame(self, columns: Mapping[str, Floats]) -> Any:
@@ -107,12 +149,16 @@ class DelimitedSource:
     def _parse(self, coded: Sequence[int], plain: Sequence[int], passage: Passage) -> _Parsed:
         text, first, lines = passage
         found = None
-        if len(text) >= _SMALL_BYTES and self.separator != BLANKS and self._dialect.format != "cas":
+        is_plain = self.separator != BLANKS and self._dialect.format != "cas"
+        empty_row = b"\n" + self.separator.encode() * (len(self.names) - 1)
+        is_plain = is_plain and (self._keeps_empty_rows or empty_row not in b"\n" + text)
+        if len(text) >= _SMALL_BYTES and is_plain:
             split = partial(code_cells, text, lines, self.separator, len(self.names))
             found = split(coded) or (split([]) if coded else None)
         if found is None:
-            starts, text = self._rewritten(passage)
-            return _Parsed(starts, *self._parse_regular(text, ",", coded, plain))
+            skipped: Counter[str] = Counter()
+            starts, text = self._rewritten(self._rows(passage, skipped))
+            return _Parsed(starts, *self._parse_regular(text, ",", coded, plain), skipped)
         rows, columns = found
         more, series = self._parse_regular(text, self.separator, coded[len(columns) :], plain)
         if rows == lines:
@@ -127,20 +173,23 @@ class DelimitedSource:
         frame = read_texts(text, separator, len(self.names), wanted)
         return code_texts(frame, range(len(coded))), [frame[str(at)] for at in plain]
 
-    def _rewritten(self, passage: Passage) -> tuple[Ints, bytes]:
+    def _rewritten(self, rows: Iterable[tuple[int, list[str]]]) -> tuple[Ints, bytes]:
         regular, starts = io.StringIO(), []
         writer = csv.writer(regular)
-        for line, cells in self._rows(passage):
+        for line, cells in rows:
             starts.append(line)
             writer.writerow(cells)
         return np.array(starts, np.int64), regular.getvalue().encode()
 
-    def _rows(self, passage: Passage) -> Iterator[tuple[int, list[str]]]:
+    def _rows(
+        self, passage: Passage, skipped: Counter[str] | None = None
+    ) -> Iterator[tuple[int, list[str]]]:
         """Each record, with the line on which it starts."""
         line = following = passage.first_line
+        text = ""
 
         def lines() -> Iterator[str]:
-            nonlocal following
+            nonlocal following, text
             for text in io.TextIOWrapper(io.BytesIO(passage.text), "utf-8", newline=""):
                 following += text.endswith("\n")
                 yield text
@@ -150,10 +199,12 @@ class DelimitedSource:
         is_padded = b' "' in passage.text and re.search(padded_quote, passage.text) is not None
         try:
             for cells in self._dialect.reader(lines(), is_padded, strict=True):
-                if len(cells) == width:
+                if len(cells) == width and self._keeps_empty_rows:
                     yield line, cells
                 elif "".join(cells).strip() or (width == 1 and not self._dialect.is_case_file):
                     yield line, self._fitted(cells or [""], line)
+                elif skipped is not None:
+                    skipped["comments" if "/" in text else "blank"] += 1
                 line = following
         except csv.Error as error:
             if "field limit" in str(error):

@@ -10,12 +10,10 @@ from itertools import chain, islice, takewhile
 from typing import Any, NamedTuple
 
 from bnfit.errors import BnfitError, counted
-from bnfit.labels import folded
-from bnfit.records.footers import FOOT_ROWS, foot_length
+from bnfit.records.columns import FOOT_LINES, Line
 from bnfit.records.headers import (
     TITLE_LINES,
     are_same_names,
-    are_sought,
     check_header,
     find_header,
     require_few_columns,
@@ -25,7 +23,6 @@ from bnfit.records.splitting import end_of_records
 
 BLANKS = " "  # as a separator, any run of spaces and tabs
 _SEPARATORS = ",;\t|"
-_COUNTS = {"cas": "numcases", "dat": "#"}  # the weight columns of Netica and Hugin
 _NETICA_COMMENT = re.compile(r"(^|\s)//.*|/\*.*?\*/")
 
 
@@ -34,15 +31,12 @@ class Dialect(NamedTuple):
     format: str
     separator: str
     names: Sequence[str]
+    title_lines: int = 0
+    top: Line | None = None  # the first line, in a file that was given its names
 
     @property
     def is_case_file(self) -> bool:
-        return self.format in _COUNTS
-
-    @property
-    def weights(self) -> str | None:
-        named = (name for name in self.names if folded(name) == _COUNTS.get(self.format))
-        return next(named, None)
+        return self.format in ("cas", "dat")
 
     def reader(self, lines: Iterable[str], is_padded: bool = True, strict: bool = False) -> Any:
         """A `csv.reader`. Spaces before a cell are its own, unless the text `is_padded`."""
@@ -62,8 +56,8 @@ def read_dialect(
     head = next(blocks, b"")
     if b"\0" in head:
         raise BnfitError(
-            f"{given.name} is not plain text. If it is UTF-16, name that encoding. If it is a "
-            "workbook, Parquet or Arrow, name that format."
+            f"{given.name} is not plain text. Save it as UTF-8 or, if it is a workbook, "
+            "Parquet or Arrow, give it that format's ending."
         )
     if re.match(rb"[^\r\n]*\r(?!\r*(\n|\Z))", head):  # as old Macs end their lines
         blocks = (re.sub(rb"\r\n?", b"\n", block) for block in chain([head], blocks))
@@ -81,45 +75,30 @@ def read_dialect(
     check_header(dialect.names, expected, f"line {max(skipped, 1)} of {given.name}")
     body = chain([head[sum(map(len, lines[:skipped])) :]], blocks)
     end = partial(end_of_records, separator=dialect.separator)
-    whole = passages(body, given.name, skipped + 1, end)
-    return dialect, whole if dialect.is_case_file else _without_foot(whole, dialect, expected)
+    return dialect, _with_whole_foot(passages(body, given.name, skipped + 1, end))
 
 
-def _without_foot(
-    text: Iterator[Passage], dialect: Dialect, expected: Sequence[str]
-) -> Iterator[Passage]:
+def _with_whole_foot(text: Iterator[Passage]) -> Iterator[Passage]:
+    """The last passage has all of the last lines."""
     held: list[Passage] = []
     for passage in text:
         held.append(passage)
         if len(held) > 2:
             yield held.pop(0)
-    if not held:
-        return
-    last = held.pop()
-    if held and last.lines <= FOOT_ROWS:  # the foot may begin in the passage before
-        before = held.pop()
-        last = Passage(before.text + last.text, before.first_line, before.lines + last.lines)
+    if len(held) == 2 and held[1].lines <= FOOT_LINES:
+        before, last = held
+        held = [Passage(before.text + last.text, before.first_line, before.lines + last.lines)]
     yield from held
-    lines = last.text.rsplit(b"\n", FOOT_ROWS + 1)[-FOOT_ROWS - 1 : -1]
+
+
+def last_lines(passage: Passage, dialect: Dialect) -> list[Line]:
+    """Those below any cell that spans lines."""
+    lines = passage.text.rsplit(b"\n", FOOT_LINES + 1)[-FOOT_LINES - 1 : -1]
     lines = [*takewhile(lambda line: line.count(b'"') % 2 == 0, lines[::-1])][::-1]
-    first = last.first_line + last.lines - len(lines)
-    foot = foot_length(
-        [_row_at([line.decode()], 0, dialect)[0] for line in lines],
-        are_sought(dialect.names, expected),
-        partial(_count_cells, last.text, dialect.separator),
-        lambda at: f"line {first + at:,} of {dialect.name}",
-    )
-    if foot < last.lines:
-        size = len(last.text) - sum(len(line) + 1 for line in lines[len(lines) - foot :])
-        yield Passage(last.text[:size], last.first_line, last.lines - foot)
-
-
-def _count_cells(text: bytes, separator: str, cell: str) -> int:
-    edges = f'{separator}\r\n"\t'.encode()
-    return sum(
-        text[found.start() - 1] in edges and text[found.end()] in edges
-        for found in re.finditer(re.escape(cell.encode()), text)
-    )
+    return [
+        Line(_row_at([line.decode()], 0, dialect)[0], f"line {number:,} of {dialect.name}")
+        for number, line in enumerate(lines, passage.first_line + passage.lines - len(lines))
+    ]
 
 
 def _candidates(given: Dialect) -> list[Dialect]:
@@ -151,7 +130,7 @@ def _headed(lines: list[str], given: Dialect, expected: Sequence[str]) -> tuple[
             names, skipped = rows[number]
             # Any title falls into words, so blanks must do better than the others.
             score = named, dialect.separator != BLANKS, -number, len(names)
-            found.append((score, dialect._replace(names=names), skipped))
+            found.append((score, dialect._replace(names=names, title_lines=number), skipped))
             if named == len(set(expected)) > 1:
                 break
     if not found:
@@ -164,10 +143,13 @@ def _with_names(lines: list[str], given: Dialect) -> tuple[Dialect, int]:
     names, that row is skipped."""
     widths: list[int] = []
     for dialect in _candidates(given):
-        rows = (_row_at(lines, number, dialect) for number in range(len(lines)))
-        cells, after = next((row for row in rows if "".join(row[0]).strip()), (given.names, 0))
+        rows = ((number, *_row_at(lines, number, dialect)) for number in range(len(lines)))
+        filled = (row for row in rows if "".join(row[1]).strip())
+        number, cells, after = next(filled, (0, given.names, 0))
         if len(cells) == len(given.names) and (len(cells) > 1 or not widths):
-            return dialect, after if are_same_names(cells, given.names) else 0
+            if are_same_names(cells, given.names):
+                return dialect._replace(title_lines=number), after
+            return dialect._replace(top=Line(cells, f"line {number + 1} of {given.name}")), 0
         widths.append(len(cells))
     raise BnfitError(
         f"The first row of {given.name} has {counted(max(widths), 'cell')}, but "

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from bnfit.labels import label
 from bnfit.records import passages
 from bnfit.records.columnar import columnar_batches, columnar_source
 from bnfit.records.columns import Source, read_once
-from bnfit.records.delimited import DelimitedSource, delimited_batches
+from bnfit.records.decoding import as_utf8
+from bnfit.records.delimited import delimited_batches
 from bnfit.records.dialects import Dialect, read_dialect
 from bnfit.records.json_lines import json_batches, json_source
 from bnfit.records.passages import Passage
@@ -57,6 +58,7 @@ class RecordFile:
         return not disk.is_stream(self.path)
 
     def open(self, expected: Sequence[str]) -> Source:
+        encodings: set[str] = set()
         match kind := self.kind:
             case "xlsx":
                 content = self._content(MOST_WORKBOOK_BYTES)
@@ -64,12 +66,12 @@ class RecordFile:
             case "parquet" | "arrow":
                 return columnar_source(self._content(MOST_WHOLE_BYTES), kind, self._name)
             case "jsonl":
-                return json_source(self._lines(whole=True), self._name)
-        dialect, text = self._delimited(expected, whole=True)
-        return DelimitedSource(dialect, list(text))
+                return json_source(self._lines(encodings, whole=True), self._name, encodings)
+        return next(self._delimited(expected, whole=True))
 
     def batches(self, expected: Sequence[str]) -> Iterator[Source]:
         """At least one source, and several for a large file. Each can be read once."""
+        encodings: set[str] = set()
         match kind := self.kind:
             case "xlsx":
                 yield self.open(expected)
@@ -77,10 +79,13 @@ class RecordFile:
                 content = self.path if self.is_mapped else self._content(MOST_WHOLE_BYTES)
                 yield from columnar_batches(content, kind, self._name)
             case "jsonl":
-                again = self._lines if self.is_repeatable else None
-                yield from map(read_once, json_batches(self._lines(), self._name, expected, again))
+                again = partial(self._lines, encodings) if self.is_repeatable else None
+                lines = self._lines(encodings)
+                yield from map(
+                    read_once, json_batches(lines, self._name, encodings, expected, again)
+                )
             case _:
-                yield from map(read_once, delimited_batches(*self._delimited(expected)))
+                yield from map(read_once, self._delimited(expected))
 
     @property
     def _name(self) -> str:
@@ -106,20 +111,22 @@ class RecordFile:
     def _content(self, most: int) -> bytes:
         return disk.read_bytes(self.path, most) if self.is_repeatable else self._piped
 
-    def _blocks(self, whole: bool) -> Iterator[bytes]:
+    def _blocks(self, encodings: set[str], whole: bool) -> Iterator[bytes]:
         is_held = whole or "_piped" in vars(self)
         held = io.BytesIO(self._content(MOST_WHOLE_BYTES)) if is_held else None
+        is_stream = not (is_held or self.is_repeatable)
         with nullcontext(held) if held else disk.opened(self.path) as file:
-            yield from disk.as_utf8(file, self._name, self.encoding, passages.BLOCK_BYTES)
+            size = passages.BLOCK_BYTES
+            yield from as_utf8(file, self._name, size, encodings, self.encoding, is_stream)
 
-    def _lines(self, whole: bool = False) -> Iterator[Passage]:
-        return passages.passages(self._blocks(whole), self._name)
+    def _lines(self, encodings: set[str], whole: bool = False) -> Iterator[Passage]:
+        return passages.passages(self._blocks(encodings, whole), self._name)
 
-    def _delimited(
-        self, expected: Sequence[str], whole: bool = False
-    ) -> tuple[Dialect, Iterator[Passage]]:
+    def _delimited(self, expected: Sequence[str], whole: bool = False) -> Iterator[Source]:
+        encodings: set[str] = set()
         given = Dialect(self._name, self.kind, self.separator or "", self.names)
-        return read_dialect(self._blocks(whole), given, expected)
+        dialect, text = read_dialect(self._blocks(encodings, whole), given, expected)
+        return delimited_batches(dialect, text, encodings, whole)
 
 
 def read(

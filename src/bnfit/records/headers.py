@@ -14,7 +14,13 @@ MOST_COLUMNS = 100_000
 class ColumnFinder:
     """Headers match names as values match states, but a name's exact column is its own."""
 
-    def __init__(self, headers: Sequence[str], names: Sequence[str], part: str = "") -> None:
+    def __init__(
+        self,
+        headers: Sequence[str],
+        names: Sequence[str],
+        part: str = "",
+        takes_names: bool = False,
+    ) -> None:
         """`part` names the file or batch, if it is one of several."""
         self._headers, self._part, taken = headers, part, set(names)
         self._exact: dict[str, list[int]] = {}
@@ -29,6 +35,7 @@ class ColumnFinder:
         self._is_unnamed = (
             set(map(folded, headers)).isdisjoint(map(folded, taken)) and len(taken) > 2
         )
+        self._takes_names = takes_names
         self._rivals = Counter(folded(name) for name in taken if name not in self._exact)
 
     def find(self, name: str) -> list[int] | None:
@@ -40,9 +47,12 @@ class ColumnFinder:
         found = self.find(name)
         if found is None:
             hint = suggestion(name, self._spare) or f" The columns are {listing(self._headers)}."
-            advice = " If it is never observed, declare it latent." if role == "node" else ""
+            latent = f" If it is never observed, declare it latent with latent=[{name!r}]."
+            advice = latent if role == "node" else ""
             if self._is_unnamed:
-                advice = " None names a node. If a file has no header, give its names with names=."
+                advice = " None names a node, so rename them." + self._takes_names * (
+                    " If the file has no header, give its names with names=."
+                )
             where = f" in {self._part}" * bool(self._part)
             raise BnfitError(
                 f"The records{where} have no column for the {role} {name!r}.{hint}{advice}"

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -15,6 +15,7 @@ from bnfit.arrays import Ints
 from bnfit.errors import BnfitError
 from bnfit.labels import folded
 from bnfit.records.cells import CellsSource, frame_of_cells
+from bnfit.records.columns import Origin
 from bnfit.records.forks import polars_has_threads
 from bnfit.records.headers import ColumnFinder, refuse_respelled_keys, require_few_columns
 from bnfit.records.passages import Passage
@@ -25,14 +26,18 @@ _GLANCE = 200  # lines
 Numbered = tuple[int, dict[str, Any]]
 
 
-def json_source(passages: Iterable[Passage], name: str, keys: Iterable[str] = ()) -> CellsSource:
+def json_source(
+    passages: Iterable[Passage], name: str, encodings: Collection[str], keys: Iterable[str] = ()
+) -> CellsSource:
     passages = list(passages)
     if (frame := _regular(passages)) is not None:
         lines = range(passages[0].first_line, passages[0].first_line + frame.height)
         shown = set(frame.columns)
         lacking = (pl.lit(None).alias(key) for key in keys if key not in shown)
         frame = frame.with_columns(lacking)
-        return CellsSource(frame, frame.columns, partial(_place, lines, name))
+        return CellsSource(
+            frame, frame.columns, partial(_place, lines, name), Origin(encodings=encodings)
+        )
     numbered = [each for passage in passages for each in _records(passage, name)]
     records = [record for _, record in numbered]
     names = list(dict.fromkeys(chain(keys, *records)))
@@ -45,7 +50,11 @@ def json_source(passages: Iterable[Passage], name: str, keys: Iterable[str] = ()
         frame = frame_of_cells(names, ([record.get(key) for record in records] for key in names))
     except (UnicodeError, RecursionError) as error:
         raise BnfitError(f"Cannot read {name} as JSON Lines: {error}.") from None
-    return CellsSource(frame, names, partial(_place, np.array([at for at, _ in numbered]), name))
+    blank = Counter(blank=sum(passage.lines for passage in passages) - len(records))
+    origin = Origin(skipped_lines=+blank, encodings=encodings)
+    return CellsSource(
+        frame, names, partial(_place, np.array([at for at, _ in numbered]), name), origin
+    )
 
 
 def _regular(passages: Sequence[Passage]) -> pl.DataFrame | None:
@@ -85,22 +94,23 @@ def _bare(text: bytes, word: bytes) -> int:
 def json_batches(
     passages: Iterable[Passage],
     name: str,
+    encodings: Collection[str],
     expected: Sequence[str],
     again: Callable[[], Iterable[Passage]] | None,
 ) -> Iterator[CellsSource]:
     """If the first lines lack an expected key, the text is searched for it, by reading `again`."""
     passages = iter(passages)
     first = [*filter(None, [next(passages, None)])]
-    source = json_source(first, name)
+    source = json_source(first, name, encodings)
     keys = dict.fromkeys(source.names)
     for passage in again() if again and not _has_all(keys, expected) else ():
         keys |= dict.fromkeys(key for _, record in _records(passage, name) for key in record)
         require_few_columns(len(keys), name)
         if _has_all(keys, expected):
             break
-    yield source if len(keys) == len(source.names) else json_source(first, name, keys)
+    yield source if len(keys) == len(source.names) else json_source(first, name, encodings, keys)
     for passage in passages:
-        yield json_source([passage], name, keys)
+        yield json_source([passage], name, encodings, keys)
 
 
 def _has_all(keys: Iterable[str], expected: Sequence[str]) -> bool:

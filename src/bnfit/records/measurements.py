@@ -10,51 +10,56 @@ from bnfit.engine.jit import kernel
 from bnfit.errors import BnfitError
 from bnfit.families.measures import Binned
 from bnfit.labels import Matcher, label, number_in
-from bnfit.records.columns import Column, Source
+from bnfit.records.columns import Column
 from bnfit.records.numbers import as_numbers
 from bnfit.records.polars_source import code_series
-from bnfit.records.states import NULL, UNKNOWN, marker_of, refuse_lookalikes
+from bnfit.records.states import NULL, UNKNOWN, Unknown, marker_of, refuse_lookalikes
+from bnfit.records.tables import Table
 
+_FIRST_ROWS = 4096
 _SHORTEST_SPELLING = r"^-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?$"
 
 
 def read_measurements(
-    node: str,
-    declared: object,
-    column: Column | pl.Series,
-    source: Source,
-    strict: bool,
-    out: Floats,
+    node: str, declared: object, table: Table, unknown: Unknown, out: Floats, advice: str = ""
 ) -> Counter[str]:
     """Write the column's numbers, with NaN in its gaps, and count those by marker."""
-    series = as_series(column)
+    series, source = as_series(table.columns[node]), table.source
     if isinstance(declared, Binned) and series.dtype == pl.Float32:
         series = series.cast(pl.String)  # so that its 0.7 is not just under an edge at 0.7
-    gaps, row = _copy(_lent(as_numbers(series, node, source)), out)
+    gaps, row = _copy(_lent(as_numbers(series, node, table.grouping)), out)
     if row >= 0:
         raise BnfitError(
             f"Column {node!r} holds {series[row]} in {source.place(row)}. A measurement must be "
             f"finite, and under {MAX_MEASUREMENT:g} in size. Leave the cell empty for a gap."
         )
-    if gaps == series.null_count() or series.dtype.is_numeric():
-        return +Counter({NULL: gaps})
-    rows = np.flatnonzero(np.isnan(out))
+    has_words = gaps != series.null_count() and not series.dtype.is_numeric()
+    rows = np.flatnonzero(np.isnan(out)) if has_words else np.empty(0, np.intp)
+    markers = Counter({NULL: gaps - len(rows)})
+    if isinstance(declared, Binned) and declared.is_closed:
+        outside = np.flatnonzero(declared.are_outside(out))
+        if len(outside) and unknown.is_error:
+            row = int(outside[0])
+            raise BnfitError(
+                f"Column {node!r} holds {label(out[row])} in {source.place(row)}, but "
+                f"{declared.extent}. {unknown.advice(len(outside) + gaps < len(out))}"
+            )
+        out[outside], markers[UNKNOWN] = np.nan, len(outside)
+    if not has_words:
+        return +markers
     values, codes, *_ = code_series(series.gather(rows).cast(pl.String))
-    markers: Counter[str] = Counter()
     for code, cells in zip(*np.unique(codes, return_counts=True), strict=True):
         value = None if code < 0 else values[code]
         if (marker := marker_of(value)) is None and (number := _named(declared, value)) is not None:
             out[rows[codes == code]] = number
-        elif marker is None and strict:
+        elif marker is None and unknown.is_error:
             raise BnfitError(
                 f"Column {node!r} holds {value!r} in {source.place(int(rows[codes == code][0]))}, "
-                "which is not a number. Correct it, or treat such values as gaps with "
-                f"unknown='missing'. If the column holds categories, declare "
-                f"nodes={{{node!r}: Categorical()}}."
+                f"which is not a number. {unknown.advice(gaps < len(out))}{advice}"
             )
         else:
             markers[marker or UNKNOWN] += int(cells)
-    return markers
+    return +markers
 
 
 def as_series(column: Column | pl.Series) -> pl.Series:
@@ -62,6 +67,11 @@ def as_series(column: Column | pl.Series) -> pl.Series:
     if isinstance(column, pl.Series):
         return column
     return pl.Series([*map(label, column.values), None], dtype=pl.String)[column.codes]
+
+
+def as_categories(column: Column | pl.Series) -> Column:
+    """And one of text may have been taken for measurements by its first rows."""
+    return column if isinstance(column, Column) else code_series(column)._replace(kind="file")
 
 
 def _lent(numbers: Floats) -> Floats:
@@ -86,6 +96,8 @@ def refuse_two_spellings(node: str, series: pl.Series, numbers: Floats) -> None:
     # Of two spellings, one is not the shortest. Few cells are like that, or equal to one.
     longer = pl.col("number").filter(~pl.col("text").str.contains(_SHORTEST_SPELLING))
     pairs = pl.DataFrame({"text": series, "number": pl.Series(numbers, nan_to_null=True)})
+    if 8 * series.head(_FIRST_ROWS).n_unique() < _FIRST_ROWS < len(series):  # few values, often
+        pairs = pairs.unique("text")
     pairs = pairs.filter(pl.col("number").is_in(longer.implode()))
     if pairs["text"].n_unique() == pairs["number"].n_unique():
         return

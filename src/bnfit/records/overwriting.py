@@ -16,6 +16,7 @@ from typing import Any
 from bnfit.disk import STANDARD_INPUT, extension, read_bytes
 from bnfit.errors import BnfitError, ConversionWarning
 from bnfit.records.files import MOST_WHOLE_BYTES, RecordFile, as_file, read
+from bnfit.records.strays import may_have_notes
 from bnfit.records.writing import rendered
 
 
@@ -78,8 +79,10 @@ def _loss(file: RecordFile, output: Path, expected: Sequence[str]) -> str | None
         return "its other sheets and formats"
     if file.kind in ("parquet", "arrow"):
         return None
+    if may_have_notes(source := file.open(expected)):
+        return "the notes under its records"
     with warnings.catch_warnings(action="ignore", category=ConversionWarning):
-        new = rendered(file.open(expected).replaced({}), output).decode()
+        new = rendered(source.replaced({}), output).decode()
     try:
         old = read_bytes(file.path, MOST_WHOLE_BYTES).decode("utf-8-sig")
     except UnicodeDecodeError:

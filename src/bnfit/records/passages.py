@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from bnfit.disk import count_lines
+import numpy as np
+
 from bnfit.errors import BnfitError
 
 BLOCK_BYTES = 3 * 2**20
@@ -18,6 +19,11 @@ class Passage(NamedTuple):
     text: bytes
     first_line: int
     lines: int
+
+
+def count_lines(text: bytes) -> int:
+    """Several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
 
 def end_of_lines(text: bytes) -> int:

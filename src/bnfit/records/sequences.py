@@ -10,7 +10,7 @@ from bnfit.arrays import Floats, Ints
 from bnfit.errors import BnfitError
 from bnfit.records.columns import Source
 from bnfit.records.forks import require_polars_threads
-from bnfit.records.numbers import as_numbers
+from bnfit.records.numbers import as_numbers, grouping_in, require_clear_marks, signs_in
 
 _MOST_SKIPPED = 10_000_000  # steps, beyond a hundred for each row
 
@@ -94,7 +94,8 @@ def _whole_times(times: pl.Series, name: str, source: Source) -> Ints:
         raise BnfitError(
             f"Column {name!r} holds dates, but how long is a step? {_NUMBER_THE_STEPS}"
         )
-    numbers = as_numbers(times, name, source)
+    require_clear_marks(signs := signs_in(times, name, source))
+    numbers = as_numbers(times, name, grouping_in(signs))
     if len(bad := np.flatnonzero(~((numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)))):
         raise BnfitError(
             f"The time in column {name!r}, {source.place(int(bad[0]))}, is {times[int(bad[0])]!r} "

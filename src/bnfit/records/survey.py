@@ -3,10 +3,12 @@ number of parts decide the network as they would in one."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+import polars as pl
 
-from bnfit.arrays import MAX_STATES, Floats
+from bnfit.arrays import MAX_STATES
 from bnfit.errors import BnfitError, listing
 from bnfit.families.declarations import Undeclared
 from bnfit.families.densities import merged_points
@@ -14,29 +16,36 @@ from bnfit.families.measures import Binned, Gaussian
 from bnfit.labels import naturally_sorted
 from bnfit.network import Network
 from bnfit.records.categories import values_in_use
-from bnfit.records.columns import Column
+from bnfit.records.columns import GLANCE_ROWS, Column
+from bnfit.records.forks import require_polars_threads
+from bnfit.records.histograms import Histogram, pooled
 from bnfit.records.measurements import read_measurements
 from bnfit.records.states import (
+    Unknown,
     WholeNumbersError,
     are_measurements,
     infer_states,
+    marker_of,
     never_shown,
     refuse_lookalikes,
 )
 from bnfit.records.tables import Table
 
 _NO_ROWS = np.empty(0, np.int8)
+_FIRST_ROWS = 4096
 
 
 @dataclass(frozen=True)
 class Survey:
     values: Mapping[str, Column] = field(default_factory=dict)  # those in use, with no rows
     measured: frozenset[str] = frozenset()
-    numbers: Mapping[str, Sequence[tuple[Floats, Floats]]] = field(default_factory=dict)
+    numbers: Mapping[str, Sequence[Histogram]] = field(default_factory=dict)
     """Points and weights, for the nodes whose bins are yet to be learned."""
 
     @staticmethod
-    def of(network: Network, table: Table, strict: bool, growing: Collection[str] = ()) -> "Survey":
+    def of(
+        network: Network, table: Table, unknown: Unknown, growing: Collection[str] = ()
+    ) -> "Survey":
         """`growing` nodes have states already, and may gain more."""
         values, measured, numbers = {}, set(), {}
         open_nodes = {*network.undecided, *growing}
@@ -45,23 +54,24 @@ class Survey:
             declared = network.declaration(node)
             if isinstance(declared, Binned) and declared.typical is None:
                 read = np.empty(len(table.weights))
-                read_measurements(node, declared, column, table.source, strict, read)
-                numbers[node] = [merged_points(read[read == read], table.weights[read == read])]
+                read_measurements(node, declared, table, unknown, read)
+                points = merged_points(read[read == read], table.weights[read == read])
+                numbers[node] = _kept([Histogram(*points)], declared)
             elif node in open_nodes and not isinstance(declared, Binned):
-                if not isinstance(column, Column) or (
-                    isinstance(declared, Undeclared) and are_measurements(column)
-                ):
+                if isinstance(declared, Undeclared) and _is_surely_measured(column):
                     measured.add(node)
-                else:
+                elif isinstance(column, Column):
                     used = values_in_use(column, counted_rows)
                     values[node] = column._replace(values=used, codes=_NO_ROWS)
+                else:
+                    cells = column if counted_rows is None else column.filter(counted_rows)
+                    values[node] = _distinct(cells)
         return Survey(values, frozenset(measured), numbers)
 
     def merged(self, other: "Survey", network: Network) -> "Survey":
-        """Bins with given edges take their typical values from the first part alone."""
         values = {at: _union(self.values.get(at), each) for at, each in other.values.items()}
         numbers = {
-            node: [*self.numbers.get(node, ()), *parts][: 1 if network.states(node) else None]
+            node: _kept([*self.numbers.get(node, ()), *parts], network.declaration(node))
             for node, parts in other.numbers.items()
         }
         return Survey(
@@ -69,7 +79,12 @@ class Survey:
         )
 
     def decided(self, network: Network) -> Network:
-        network = self._with_bins(network.completed(dict.fromkeys(self.measured, Gaussian())))
+        measured = self.measured | {
+            node
+            for node, column in self.values.items()
+            if isinstance(network.declaration(node), Undeclared) and are_measurements(column)
+        }
+        network = self._with_bins(network.completed(dict.fromkeys(measured, Gaussian())))
         states, doubtful = {}, {}
         for node in network.undecided:
             if (column := self.values.get(node)) and column.values:
@@ -107,11 +122,32 @@ class Survey:
             parts = [
                 part for each in groups.get(node, [node]) for part in self.numbers.get(each, ())
             ]
-            points, weights = map(np.concatenate, zip(*parts, strict=True))
+            points = np.concatenate([part.points for part in parts])
+            weights = np.concatenate([part.weights for part in parts])
             if not (len(points) or network.states(node)):
                 raise never_shown(node)
             learned[node] = network.declaration(node).learned(points, weights)
         return network.redeclared(learned)
+
+
+def _kept(parts: list[Histogram], bins: Any) -> list[Histogram]:
+    """Edges are learned from every point. Typical values alone can do with fewer."""
+    return [pooled(parts, bins)] if bins.edges else parts
+
+
+def _is_surely_measured(column: Column | pl.Series) -> bool:
+    if isinstance(column, Column):
+        return are_measurements(column, is_part=True)
+    return column.dtype != pl.String or any(
+        are_measurements(Column(column.head(rows).to_list(), _NO_ROWS, "file"), is_part=True)
+        for rows in (GLANCE_ROWS, _FIRST_ROWS)
+    )
+
+
+def _distinct(texts: pl.Series) -> Column:
+    require_polars_threads("read a column of text that begins with fractions")
+    values = texts.unique().sort().to_list()
+    return Column([value for value in values if marker_of(value) is None], _NO_ROWS, "file")
 
 
 def _union(old: Column | None, new: Column) -> Column:

@@ -1,7 +1,7 @@
 """The columns that a network needs, taken from one table as they are."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -12,14 +12,17 @@ from bnfit.dynamic import DynamicNetwork
 from bnfit.errors import BnfitError, require_choice
 from bnfit.families.declarations import Undeclared
 from bnfit.families.measures import Binned, Continuous
+from bnfit.labels import folded
 from bnfit.network import Network
 from bnfit.records.categories import refuse_repeated_header
-from bnfit.records.columns import SEQUENCE, Column, Source
-from bnfit.records.footers import refuse_total_row
+from bnfit.records.columns import SEQUENCE, Column, Origin, Source, origin_of, sheet_of
 from bnfit.records.frames import add_absent_keys
 from bnfit.records.headers import ColumnFinder
-from bnfit.records.numbers import read_weights
-from bnfit.records.states import are_measurements
+from bnfit.records.numbers import Grouping, Signs, grouping_in, read_weights, signs_in
+from bnfit.records.states import Unknown, are_measurements
+from bnfit.records.strays import Doubt, doubt_header, sift
+
+_NETICA_WEIGHTS = "NumCases"
 
 
 class Roles(NamedTuple):
@@ -31,12 +34,17 @@ class Roles(NamedTuple):
     sequence: str | None = None
     time: str | None = None
     may_lack_weights: bool = False
+    takes_unknown: bool = True  # whether the caller has that option, for a message to advise
 
     @property
     def others(self) -> dict[str, str]:
         """The columns that are no node, by role."""
         named = {"weights": self.weights, "sequence": self.sequence, "time": self.time}
         return {role: name for role, name in named.items() if name is not None}
+
+    @property
+    def for_unknown(self) -> Unknown:
+        return Unknown(self.unknown == "error", self.takes_unknown)
 
     def sought(self, network: Network) -> list[str]:
         require_choice("unknown", self.unknown, ("error", "missing"))
@@ -62,6 +70,24 @@ class Table:
     weights: Floats
     clock: Mapping[str, pl.Series]  # the sequence and the time, where there are any
     ignored: tuple[str, ...]  # hidden nodes that do have a column
+    origin: Origin
+    doubts: Sequence[Doubt]
+    signs: Signs  # of the marks in its numbers
+    grouping: Grouping  # by which it is read
+    weighed_by: str | None
+    weight_cells: pl.Series | None  # kept only if they have marks
+
+    def grouped(self, grouping: Grouping) -> "Table":
+        """With what other tables show of the marks that group thousands."""
+        if grouping <= self.grouping:
+            return self
+        grouping, weights = grouping | self.grouping, self.weights
+        if self.weight_cells is not None:
+            name = str(self.weighed_by)
+            weights = read_weights(
+                self.weight_cells, name, self.source, grouping, lambda: self.weights == 0
+            )
+        return replace(self, grouping=grouping, weights=weights)
 
     @property
     def size(self) -> int:
@@ -72,9 +98,9 @@ class Table:
 
 def read_table(network: Network, source: Source, roles: Roles) -> Table:
     add_absent_keys(source, network, roles.sought(network))
-    finder = ColumnFinder(
-        source.names, [*network.nodes, *roles.sought(network)], getattr(source, "part", "")
-    )
+    sheet = sheet_of(source)
+    sought = [*network.nodes, *roles.sought(network)]
+    finder = ColumnFinder(source.names, sought, getattr(source, "part", ""), sheet is not None)
     titled = {
         at: each for at, each in network.titles.items() if finder.find(each) and not finder.find(at)
     }
@@ -85,13 +111,19 @@ def read_table(network: Network, source: Source, roles: Roles) -> Table:
         others.setdefault("sequence", SEQUENCE)
     if roles.may_lack_weights and not finder.find(roles.weights or ""):
         others.pop("weights", None)
-    counts = getattr(source, "weights", None)  # a case file's own column of them
-    if counts and source.names.index(counts) not in positions.values():
+    if counts := own_weights(source, [*sought, *network.titles.values()]):
         others.setdefault("weights", counts)
     plain = [finder.require(name, role) for role, name in others.items()]
     for (role, name), position in zip(others.items(), plain, strict=True):
         if position in positions.values():
             raise BnfitError(f"Column {name!r} cannot be both a node and the {role}.")
+    doubts: list[Doubt] = []
+    if sheet is not None:
+        nodes, top = {at: node for node, at in positions.items()}, sheet.top()
+        doubts = doubt_header(top, network, nodes) if top else []
+        doubts += sift(sheet, network, nodes, len(source.names))
+        if roles.time:  # a step needs its time
+            sheet.skip_empty_rows()
     measured = {
         node: at for node, at in positions.items() if _is_measured(network, node, source, at)
     }
@@ -101,15 +133,45 @@ def read_table(network: Network, source: Source, roles: Roles) -> Table:
         refuse_repeated_header(source, [*coded.values()], categories)
     read = dict(zip([*coded, *measured], [*categories, *series[len(plain) :]], strict=True))
     columns = {node: cast(Column | pl.Series, read[node]) for node in positions}
-    for node in filter(coded.__contains__, network.undecided):
-        refuse_total_row(source, node, cast(Column, read[node]))
     by_role, weights = dict(zip(others, series, strict=False)), np.ones(rows)
-    if "weights" in others:
-        weights = read_weights(
-            by_role.pop("weights"), others["weights"], source, lambda: _blank(columns, rows)
-        )
-    ignored = tuple(node for node in roles.hidden if finder.find(node) is not None)
-    return Table(source, positions, columns, weights, by_role, ignored)
+    may_be_measured = {*measured, *network.undecided}
+    numeric = {at: columns[at] for at in positions if at in may_be_measured}
+    if (weighed_by := others.get("weights")) is not None:
+        numeric[weighed_by] = by_role["weights"]
+    signs = {
+        key: at
+        for name, each in numeric.items()
+        for key, at in signs_in(each, name, source).items()
+    }
+    grouping, cells = grouping_in(signs), by_role.pop("weights", None)
+    if weighed_by is not None and cells is not None:
+        weights = read_weights(cells, weighed_by, source, grouping, lambda: _blank(columns, rows))
+    return Table(
+        source,
+        positions,
+        columns,
+        weights,
+        clock=by_role,
+        ignored=tuple(node for node in roles.hidden if finder.find(node) is not None),
+        origin=origin_of(source),
+        doubts=doubts,
+        signs=signs,
+        grouping=grouping,
+        weighed_by=weighed_by,
+        weight_cells=cells if any(key[0] == weighed_by for key in signs) else None,
+    )
+
+
+def grouped_alike(tables: Sequence[Table], known: Grouping = frozenset()) -> list[Table]:
+    grouping = known.union(*(table.grouping for table in tables))
+    return [table.grouped(grouping) for table in tables]
+
+
+def own_weights(source: Source, taken: Collection[str]) -> str | None:
+    """The column of weights that a case file has, in whatever format it comes."""
+    names = {folded(name): name for name in source.names}
+    counts = getattr(source, "weights", None) or names.get(folded(_NETICA_WEIGHTS))
+    return counts if counts and folded(counts) not in map(folded, taken) else None
 
 
 def _is_measured(network: Network, node: str, source: Source, position: int) -> bool:

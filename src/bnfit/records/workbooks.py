@@ -3,23 +3,71 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
+from uuid import uuid4
+
+import polars as pl
 
 from bnfit.errors import BnfitError, counted, listing, suggestion
 from bnfit.labels import folded, label
 from bnfit.records.cells import CellsSource, frame_of_cells
-from bnfit.records.footers import FOOT_ROWS, foot_length
-from bnfit.records.headers import TITLE_LINES, are_same_names, are_sought, check_header, find_header
+from bnfit.records.columns import FOOT_LINES, Line, Origin
+from bnfit.records.headers import TITLE_LINES, are_same_names, check_header, find_header
 
 MOST_WORKBOOK_BYTES = 2**31  # also once unzipped
 MOST_SHEET_CELLS = 10**8
 
 
+class SheetSource(CellsSource):
+    """Its columns take their types once it is known which rows are records."""
+
+    def __init__(
+        self, rows: dict[int, list[Any]], names: Sequence[str], where: str, has_header: bool
+    ) -> None:
+        """`rows` are those below any header, by number."""
+        self._rows, self._where, self._has_header = rows, where, has_header
+        self.names, self.origin = list(names), Origin(uuid4())
+
+    @cached_property
+    def _frame(self) -> pl.DataFrame:  # type: ignore[override]
+        columns = [*zip(*self._rows.values(), strict=True)] or [()] * len(self.names)
+        self._numbers, self._rows = list(self._rows), {}
+        return frame_of_cells(self.names, map(_values, columns))
+
+    def place(self, row: int) -> str:
+        return f"row {self._numbers[row]:,} of {self._where}"
+
+    def top(self) -> Line | None:
+        return None if self._has_header else self._line(min(self._rows))
+
+    def foot(self) -> list[Line]:
+        return [*map(self._line, list(self._rows)[-FOOT_LINES:])]
+
+    def skip_foot(self, lines: Counter[str]) -> None:
+        for _ in range(lines.total()):
+            self._rows.popitem()
+        self.count_skipped(lines)
+
+    def skip_empty_rows(self) -> None:
+        kept = {at: row for at, row in self._rows.items() if row.count("") < len(row)}
+        self.count_skipped({"blank": len(self._rows) - len(kept)})
+        self._rows = kept
+
+    def count_skipped(self, lines: Mapping[str, int]) -> None:
+        skipped = Counter(self.origin.skipped_lines) + Counter(lines)
+        self.origin = self.origin._replace(skipped_lines=skipped)
+
+    def _line(self, number: int) -> Line:
+        return Line([*map(label, self._rows[number])], f"row {number:,} of {self._where}")
+
+
 def workbook_source(
     content: bytes, name: str, expected: Sequence[str], sheet: str | None, names: Sequence[str]
-) -> CellsSource:
+) -> SheetSource:
     from python_calamine import CalamineWorkbook
 
     with _failing_as(name):
@@ -47,21 +95,10 @@ def workbook_source(
     if names and not are_same_names(header, names):
         header, first = list(names), number
     check_header(header, expected, f"row {number + 1} of {where}")
-    tail = max(len(rows) - FOOT_ROWS, first)
-    foot = foot_length(
-        [[*map(label, row[left:])] for row in rows[tail:]],
-        are_sought(header, expected),
-        lambda cell: sum(row.count(cell) for row in rows[first:]),
-        lambda at: f"row {tail + at + 1:,} of {where}",
-    )
-    # An empty row is a blank line, and no record.
-    kept = [at for at in range(first, len(rows) - foot) if rows[at].count("") < len(rows[at])]
-    columns = [*zip(*map(rows.__getitem__, kept), strict=True)][left:] or [()] * len(header)
-    return CellsSource(
-        frame_of_cells(header, map(_values, columns)),
-        header,
-        lambda row: f"row {kept[row] + 1:,} of {where}",
-    )
+    below = {at + 1: rows[at][left:] if left else rows[at] for at in range(first, len(rows))}
+    source = SheetSource(below, header, where, has_header=first > number)
+    source.count_skipped({"above the header" if first > number else "blank": number})
+    return source
 
 
 def _titles(titles: Sequence[str], sheet: str | None, name: str) -> Sequence[str]:
