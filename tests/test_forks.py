@@ -91,13 +91,19 @@ def test_a_fit(kinds, kind):
     assert_works_in_a_fork(lambda: tables(bnfit.fit(GRAPH, kinds[kind])))
 
 
-@pytest.mark.parametrize("kind", TABLES)
+@pytest.mark.parametrize("kind", [*FILES, *TABLES])
 def test_measurements_weights_and_imputation(kinds, kind):
     def call():
         model = bnfit.fit(f"{GRAPH}; text -> size", kinds[kind], weights="n")
         return tables(model), model.log_likelihood(model.impute(kinds[kind]))
 
     assert_works_in_a_fork(call)
+
+
+def test_decimal_commas(tmp_path):
+    (path := tmp_path / "x.csv").write_text("size;n\n1.250,5;1\n 980,25;2\n1.100;1\nNA;1\n")
+    network = bnfit.Network(nodes={"size": bnfit.Gaussian()})
+    assert_works_in_a_fork(lambda: tables(bnfit.fit(network, path, weights="n")))
 
 
 NOISY = bnfit.Network("text -> flag", {"flag": bnfit.NoisyOr(absent={"text": "u"})})
@@ -132,7 +138,6 @@ def test_an_estimator(kinds):
     [
         (GRAPH, "x.parquet", {}),
         (GRAPH, "lazy", {}),
-        ("size", "x.csv", {}),
         (bnfit.DynamicNetwork("text[t-1] -> text"), "pandas", {"time": "t", "sequence": "s"}),
         (bnfit.DynamicNetwork("text[t-1] -> text"), "parts", {"time": "t", "sequence": "s"}),
     ],

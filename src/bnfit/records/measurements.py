@@ -11,6 +11,7 @@ from bnfit.errors import BnfitError
 from bnfit.families.measures import Binned
 from bnfit.labels import Matcher, label, number_in
 from bnfit.records.columns import Column
+from bnfit.records.forks import polars_has_threads
 from bnfit.records.numbers import as_numbers
 from bnfit.records.polars_source import code_series
 from bnfit.records.states import NULL, UNKNOWN, Unknown, marker_of, refuse_lookalikes
@@ -93,18 +94,23 @@ def refuse_two_spellings(node: str, series: pl.Series, numbers: Floats) -> None:
     """`250.0` beside `250.00` is a sign of codes, which must not pass for measurements."""
     if series.dtype != pl.String:
         return
-    # Of two spellings, one is not the shortest. Few cells are like that, or equal to one.
-    longer = pl.col("number").filter(~pl.col("text").str.contains(_SHORTEST_SPELLING))
     pairs = pl.DataFrame({"text": series, "number": pl.Series(numbers, nan_to_null=True)})
-    if 8 * series.head(_FIRST_ROWS).n_unique() < _FIRST_ROWS < len(series):  # few values, often
+    if polars_has_threads():
+        if 8 * series.head(_FIRST_ROWS).n_unique() < _FIRST_ROWS < len(series):  # few values, often
+            pairs = pairs.unique("text")
+        # Of two spellings, one is not the shortest. Few cells are like that, or equal to one.
+        longer = pl.col("number").filter(~pl.col("text").str.contains(_SHORTEST_SPELLING))
+        pairs = pairs.filter(pl.col("number").is_in(longer.implode()))
+        if pairs["text"].n_unique() == pairs["number"].n_unique():
+            return
         pairs = pairs.unique("text")
-    pairs = pairs.filter(pl.col("number").is_in(longer.implode()))
-    if pairs["text"].n_unique() == pairs["number"].n_unique():
-        return
-    pairs = pairs.with_columns(pl.col("text").str.strip_chars())
-    is_minus_zero = (pl.col("number") == 0) & pl.col("text").str.starts_with("-")  # by rounding
-    pairs = pairs.unique("text").filter(~is_minus_zero)
-    twins = pairs.filter(pl.col("number").is_duplicated())["text"].sort()
+    spelled = {
+        text.strip(): number
+        for text, number in zip(pairs["text"].to_list(), pairs["number"].to_list(), strict=True)
+        if number is not None and (number != 0 or "-" not in text)  # rounding leaves a minus zero
+    }
+    spellings = Counter(spelled.values())
+    twins = sorted(text for text, number in spelled.items() if spellings[number] > 1)
     exact = [text for text in twins if number_in(text) is not None]
     refuse_lookalikes(node, exact, f" If they are measurements, nodes={{{node!r}: Gaussian()}}.")
 

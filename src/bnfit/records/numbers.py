@@ -12,7 +12,7 @@ import polars as pl
 from bnfit.arrays import Flags, Floats
 from bnfit.errors import BnfitError
 from bnfit.records.columns import GLANCE_ROWS, Column, Source
-from bnfit.records.forks import polars_has_threads, require_polars_threads
+from bnfit.records.regexes import matching, replaced, stripped, substituted
 from bnfit.records.states import marker_of
 
 _MAX_TOTAL = 1e100
@@ -29,8 +29,6 @@ Grouping = frozenset[tuple[str, str]]
 
 def signs_in(cells: pl.Series | Column, name: str, source: Source) -> Signs:
     """What these cells show of the marks in their column."""
-    if not polars_has_threads():  # then `as_numbers` takes no text
-        return {}
     if isinstance(cells, Column):
         texts = [value if isinstance(value, str) else "" for value in cells.values]
         if not any("." in text or "," in text for text in texts):
@@ -51,7 +49,7 @@ def signs_in(cells: pl.Series | Column, name: str, source: Source) -> Signs:
 
 def _holds(text: pl.Series, mark: str) -> bool:
     is_early = any(mark in (cell or "") for cell in text.head(GLANCE_ROWS).to_list())
-    return is_early or text.str.contains(mark, literal=True).any()
+    return is_early or matching(text, f"[{mark}]").any()
 
 
 def _plain_sign(text: pl.Series, marks: Sequence[str]) -> dict[tuple[str, str], int]:
@@ -67,12 +65,12 @@ def _first_signs(text: pl.Series, marks: Sequence[str]) -> dict[tuple[str, str],
     found: dict[tuple[str, str], int] = {}
     for mark in marks:
         group, other = rf"[{mark}]\d{{3}}", _OTHER[mark]
-        doubtful = text.str.contains(f"{_LEADING}{group}$")
+        doubtful = matching(text, f"{_LEADING}{group}$")
         decimal = rf"^[+-]?(\d[\d\s'{other}]*[{mark}]\d*|[{mark}]\d+)([eE][+-]?\d+)?$"
         by_role = {
             "doubtful": doubtful,
-            "decimal": text.str.contains(decimal) & ~doubtful,
-            "grouping": text.str.contains(rf"{_LEADING}({group})+({group}|[{other}]\d+)$"),
+            "decimal": matching(text, decimal) & ~doubtful,
+            "grouping": matching(text, rf"{_LEADING}({group})+({group}|[{other}]\d+)$"),
         }
         found |= {(mark, role): int(at.arg_true()[0]) for role, at in by_role.items() if at.any()}
     return found
@@ -112,28 +110,27 @@ def as_numbers(series: pl.Series, name: str, grouping: Collection[tuple[str, str
     if series.dtype.is_nested() or series.dtype.is_temporal():
         raise BnfitError(f"Column {name!r} holds {series.dtype}, not numbers.")
     if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
-        require_polars_threads(f"read the text in column {name!r} as numbers")
         text = series.cast(pl.String, strict=False)
         marks = [mark for mark in _OTHER if (name, mark) in grouping]
         if not marks:
             has_commas = any("," in (cell or "") for cell in text.head(GLANCE_ROWS).to_list())
-            plain = text.str.replace(",", ".", literal=True) if has_commas else text
+            plain = replaced(text, ",", ".") if has_commas else text
             numbers = plain.cast(pl.Float64, strict=False)
             is_whole = numbers.null_count() == text.null_count()
-            if is_whole or not text.filter(numbers.is_null()).str.contains(r"\d").any():
+            if is_whole or not matching(text.filter(numbers.is_null()), r"\d").any():
                 return numbers.to_numpy()  # every number is plainly spelled
         text = _tidied(text)
         for mark in (*marks, r"\s'"):
-            is_grouped = text.str.contains(rf"{_LEADING}([{mark}]\d{{3}})+([.,]\d+)?$")
+            is_grouped = matching(text, rf"{_LEADING}([{mark}]\d{{3}})+([.,]\d+)?$")
             if is_grouped.any():
-                bare = text.str.replace_all(f"[{mark}]", "")
-                text = bare.zip_with(is_grouped.fill_null(False), text)
-        series = text.str.replace(",", ".", literal=True)
+                bare = substituted(text, f"[{mark}]", "")
+                text = bare.zip_with(is_grouped, text)
+        series = replaced(text, ",", ".")
     return series.cast(pl.Float64, strict=False).to_numpy()
 
 
 def _tidied(text: pl.Series) -> pl.Series:
-    return text.str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
+    return replaced(stripped(text), "\N{MINUS SIGN}", "-")
 
 
 def read_weights(
