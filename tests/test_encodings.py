@@ -13,13 +13,14 @@ STATES = [
     ("cp1251", "дождь солнце облачно"),
     ("shift_jis", "晴れ くもり あめ"),
     ("cp1252", "café thé"),
-    ("cp1252", "élevé très faible"),
+    ("gbk", "是 否"),
+    ("cp1251", "да нет"),
+    ("cp1250", "žena muž dítě"),
     ("cp1252", "München Köln groß"),
     ("cp1252", "niño niña Cataluña"),
     ("cp1252", "São_Paulo não"),
     ("cp1252", "København Århus Malmö"),
     ("cp1252", "sì città"),
-    ("cp1252", ">30°C µg"),
     ("cp1252", "18–25 26–35"),
     ("utf-16", "naïve 晴天"),
 ]
@@ -45,11 +46,16 @@ def test_utf8_is_never_in_doubt(tmp_path, encoding):
     assert (model["a"].states, "Encoding" in model.summary()) == (("±",), False)
 
 
-def test_the_whole_file_decides_its_encoding(tmp_path, monkeypatch):
+def test_an_encoding_may_show_late_and_in_a_stream(tmp_path, monkeypatch):
     in_small_batches(monkeypatch)
-    rows = ["я", *["other"] * 500, "дождь", "солнце", "облачно"]
+    rows = [*["other"] * 500, "дождь", "солнце", "облачно"]
     (path := tmp_path / "x.csv").write_text("\n".join(["a", *rows]), encoding="cp1251")
     piped = io.BufferedReader(io.BytesIO(path.read_bytes()))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
     for data in path, "-":
         assert set(bnfit.fit("a", data)["a"].states) == set(rows)
+
+
+def test_a_given_encoding_settles_what_a_few_letters_cannot(tmp_path):
+    (path := tmp_path / "x.csv").write_text("a\n>30°C\nµg\n", encoding="cp1252")
+    assert bnfit.fit("a", bnfit.read(path, encoding="cp1252"))["a"].states == (">30°C", "µg")

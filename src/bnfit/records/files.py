@@ -114,10 +114,9 @@ class RecordFile:
     def _blocks(self, encodings: set[str], whole: bool) -> Iterator[bytes]:
         is_held = whole or "_piped" in vars(self)
         held = io.BytesIO(self._content(MOST_WHOLE_BYTES)) if is_held else None
-        is_stream = not (is_held or self.is_repeatable)
         with nullcontext(held) if held else disk.opened(self.path) as file:
             size = passages.BLOCK_BYTES
-            yield from as_utf8(file, self._name, size, encodings, self.encoding, is_stream)
+            yield from as_utf8(file, self._name, size, encodings, self.encoding)
 
     def _lines(self, encodings: set[str], whole: bool = False) -> Iterator[Passage]:
         return passages.passages(self._blocks(encodings, whole), self._name)
