@@ -38,7 +38,8 @@ def test_a_known_node_can_be_hidden(commute):
     assert_same_tables(model, bnfit.fit(commute, frame.drop("storm"), **options))
     assert "storm (its column was ignored)" in model.summary()
     assert model.trace.restarts == ()
-    assert model.log_likelihood(frame).sum() == pytest.approx(model.trace.log_likelihood)
+    hidden = model.log_likelihood(frame, latent=["storm"])
+    assert hidden.sum() == pytest.approx(model.trace.log_likelihood)
 
 
 def test_restarts_are_seeded_and_traced(commute):

@@ -387,6 +387,6 @@ def test_other_files_say_what_to_do(tmp_path):
     for name, message in ("x.neta", "from Netica as .dne"), ("x.pdf", "'.xdsl'"):
         with pytest.raises(BnfitError, match=message):
             bnfit.load(tmp_path / name)
-    for text, message in ("\n", "is empty"), ("E 1 @-2,1\nD 1 @1,1\n\nE D\n", "has no edge"):
+    for text, message in ("\n", "is empty"), ("E 1 @-2,1\nD 1 @1,1\n\nE D\n", "has no arrow"):
         with pytest.raises(BnfitError, match=message):
             load_text(tmp_path, "x.txt", text)

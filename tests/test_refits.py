@@ -77,3 +77,11 @@ def test_a_model_cannot_be_changed_through_its_parts():
             np.copyto(array, 9.0)
     with pytest.raises(AttributeError):
         model["y"].density({"g": "a"}).bandwidth = 9.0
+
+
+def test_an_update_does_not_pool_inferred_states_that_differ_in_case():
+    model = bnfit.fit("v", {"v": ["AA", "Bb"]})
+    with pytest.raises(BnfitError, match="'aa', and earlier records held 'AA'"):
+        bnfit.update(model, {"v": ["aa", "Bb"]}, unknown="add")
+    declared = bnfit.fit(Network("v", {"v": ["AA", "Bb"]}), {"v": ["AA", "Bb"]})
+    assert bnfit.update(declared, {"v": ["aa", "Bb"]})["v"].counts.tolist() == [2, 2]

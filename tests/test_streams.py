@@ -14,6 +14,7 @@ from bnfit import Binned, BnfitError, Expert, Kde, Latent, Network
 from bnfit.learning import cluster, corpus, em, online
 from tests.brute_force import random_model
 from tests.helpers import assert_same_tables, fit_steps
+from tests.routes import in_small_batches
 from tests.test_updates import OTHERS, assert_alike, case
 
 COMMUTE = "storm -> jam -> late; roadwork -> jam; storm -> alert"
@@ -117,8 +118,21 @@ def test_sequences_may_be_split_between_batches():
     frame = bnfit.Model.from_tables("x[t-1] -> x", tables).sample(500, length=9, gaps=0.2)
     streamed = bnfit.fit("x[t-1] -> x", frame.iter_slices(100), time="time")
     assert_same_tables(streamed, bnfit.fit("x[t-1] -> x", frame, time="time"))
-    with pytest.raises(BnfitError, match="split between batches"):
-        bnfit.fit("x[t-1] -> x", frame.iter_slices(100), time="time", online=True)
+    with pytest.raises(BnfitError, match="sort the records by their sequence"):
+        bnfit.fit("x[t-1] -> x", frame.sort("time").iter_slices(100), time="time", online=True)
+
+
+@pytest.mark.parametrize("length", [9, 7_000])
+def test_online_em_takes_a_sorted_file_of_sequences(tmp_path, monkeypatch, length):
+    tables = {"x[0]": [0.5, 0.5], "x": [[0.9, 0.1], [0.3, 0.7]]}
+    frame = bnfit.Model.from_tables("x[t-1] -> x", tables).sample(21_000 // length, length=length)
+    frame.write_csv(tmp_path / "long.csv")
+    in_small_batches(monkeypatch)
+    whole = bnfit.fit("x[t-1] -> x", frame, time="time")
+    stepped = bnfit.fit("x[t-1] -> x", tmp_path / "long.csv", time="time", online=True)
+    assert_same_tables(stepped, whole, 1e-12)
+    assert stepped.history.census == whole.history.census
+    assert stepped.history.stages > 2
 
 
 def test_online_em_comes_near_exact_em(commute):

@@ -74,6 +74,8 @@ class Census:
     """Those of the text files that were not UTF-8."""
     outside_bins: Mapping[str, int] = field(default_factory=dict)
     """By node, the values beyond the outer edges, which the end bins took."""
+    shown_latent: tuple[str, ...] = ()
+    """Latent nodes for which the records of an update had a column."""
 
     def merged(self, other: "Census") -> "Census":
         prints = [int(each.fingerprint, 16) for each in (self, other) if each.fingerprint]
@@ -90,6 +92,7 @@ class Census:
             dict(Counter(self.skipped_lines) + Counter(other.skipped_lines)),
             tuple(sorted({*self.encodings, *other.encodings})),
             dict(Counter(self.outside_bins) + Counter(other.outside_bins)),
+            tuple(dict.fromkeys((*self.shown_latent, *other.shown_latent))),
         )
 
     def faded(self, factor: float) -> "Census":

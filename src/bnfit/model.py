@@ -37,7 +37,7 @@ _MAX_SAMPLE_CELLS = 2**32
 class Reading(TypedDict, total=False):
     """Options of the methods that take records."""
 
-    latent: Sequence[str]  # further nodes that need no column
+    latent: Sequence[str]  # nodes that need no column, and whose columns are ignored
     unknown: str  # "missing" takes a value that is no state for a gap
     sequence: str | None  # for a dynamic network; by default the columns of its fit
     time: str | None
@@ -291,9 +291,21 @@ def records_for(
 ) -> Records:
     if strangers := reading.keys() - Reading.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {strangers.pop()!r}")
-    hidden = dict.fromkeys((*model.latent, *model.network.find_all(reading.get("latent", ()))))
-    roles = Roles(tuple(hidden), None, reading.get("unknown", "error"), *clock_of(model, reading))
+    asked = model.network.find_all(reading.get("latent", ()))
+    optional = [node for node in showable_latent(model) if node not in asked]
+    hidden = [node for node in dict.fromkeys((*model.latent, *asked)) if node not in optional]
+    unknown, clock = reading.get("unknown", "error"), clock_of(model, reading)
+    roles = Roles(hidden, None, unknown, *clock, optional=optional)
     return code_records(model.network, data, workers, roles._replace(**weighing))
+
+
+def showable_latent(model: Model) -> list[str]:
+    """All but those of `Latent(k)`, whose numbers a fit gives out, and no record can know."""
+    network, states = model.network, model.network.states
+    numbered = (
+        at for at in network.latent if states(at) == tuple(map(str, range(len(states(at) or ()))))
+    )
+    return sorted(set(model.latent).difference(numbered), key=model.latent.index)
 
 
 def predictions(

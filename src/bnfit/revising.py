@@ -19,7 +19,7 @@ from bnfit.learning.corpus import grown
 from bnfit.learning.past import Past
 from bnfit.learning.recipe import history_of, recipe_of
 from bnfit.learning.running import MEMORY, run
-from bnfit.model import Model
+from bnfit.model import Model, showable_latent
 from bnfit.network import Network
 from bnfit.priors.choices import DEFAULT, Default, Prior
 from bnfit.records.categories import UnknownStateError
@@ -71,6 +71,9 @@ def update(
         threads=options.pop("threads"),
         **({} if weights is None else {"weights": weights}),
     )
+    census = history_of(model).census
+    optional = [node for node in showable_latent(model) if node not in census.ignored]
+    recipe = replace(recipe, optional=optional, inferred=census.inferred)
     growing = [
         node
         for node in (network.nodes if unknown == "add" else ())

@@ -45,7 +45,9 @@ def summarise(
                 for node, values in census.outside_bins.items()
             ],
             "Latent": [
-                node + (" (its column was ignored)" if node in census.ignored else "")
+                node
+                + " (its column was ignored)" * (node in census.ignored)
+                + " (but an update's records showed it)" * (node in census.shown_latent)
                 for node in settings.latent
             ],
             "Inferred": [

@@ -38,7 +38,6 @@ _SPELLINGS: dict[str, str | Callable[..., str]] = {
     ),
     rf"tie_rows=({_QUOTED})": lambda ties: f"tie_rows = {ties} in a TOML file",
     r"as Latent\(k\), with k": "as --latent NODE=K, with K",
-    r"declare it latent(?=\.)": "declare it with --latent",
     r"or use NoisyMax\(states\)": "or make it a noisy-max with --family and --states",
     r"NoisyOr, NoisyMax": "--family NODE=noisy-or",
     r"(?:prior=)?Expert\(model, strength\)": "--expert MODEL --strength N",

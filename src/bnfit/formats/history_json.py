@@ -41,6 +41,7 @@ def read_history(document: dict[str, Any], network: Network) -> History:
             census,
             inferred=network.find_all(census.inferred),
             ignored=network.find_all(census.ignored),
+            shown_latent=network.find_all(census.shown_latent),
         ),
         inexact={network.find_table(name): weight for name, weight in history.inexact.items()},
     )

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import polars as pl
+
 from bnfit.engine.workers import Workers
 from bnfit.errors import BnfitError, Interrupted
 from bnfit.learning.corpus import Reader
@@ -58,7 +60,7 @@ def learn_online(recipe: Recipe, data: Any, workers: Workers, progress: Progress
 
 def _whole_sequences(groups: Iterator[list[Table]]) -> Iterator[list[Table]]:
     seen: set[Any] = set()
-    for tables in groups:
+    for tables in _rejoined(groups):
         clocks = (table.clock for table in tables if table.clock)
         ids = {
             each
@@ -67,8 +69,39 @@ def _whole_sequences(groups: Iterator[list[Table]]) -> Iterator[list[Table]]:
         }
         if split := ids & seen:
             raise BnfitError(
-                f"The sequence {split.pop()!r} is split between batches. With online=True, each "
-                "batch must hold whole sequences."
+                f"The sequence {split.pop()!r} is split between batches that lie apart. With "
+                "online=True, sort the records by their sequence."
             )
         seen |= ids
         yield tables
+
+
+def _rejoined(groups: Iterator[list[Table]]) -> Iterator[list[Table]]:
+    """The rows that go on with one group's last sequence move to that group."""
+    held: list[Table] = []
+    for tables in groups:
+        while held and tables and (rows := _continuing(held, tables[0])):
+            first = tables.pop(0)
+            held.append(first.sliced(0, rows))
+            if rows < len(first.weights):
+                tables.insert(0, first.sliced(rows, len(first.weights)))
+        if held and tables:
+            yield held
+        held = tables or held
+        if not held[0].clock:
+            yield held
+            held = []
+    if held:
+        yield held
+
+
+def _continuing(earlier: list[Table], table: Table) -> int:
+    """How many of the table's first rows belong to the last sequence before it."""
+    last = next((each for each in earlier[::-1] if len(each.weights)), earlier[-1])
+    if "sequence" not in table.clock or "sequence" not in last.clock or not len(last.weights):
+        return len(table.weights)
+    ids, before = (
+        each.clock["sequence"].cast(pl.String).str.strip_chars() for each in (table, last)
+    )
+    others = ids.ne_missing(before[-1]).arg_true()
+    return others[0] if len(others) else len(ids)

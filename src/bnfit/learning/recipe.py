@@ -43,6 +43,8 @@ class Recipe:
     threads: int | None
     may_lack_weights: bool = False
     is_refit: bool = False  # by a call that takes its options from a model, not from the user
+    optional: Sequence[str] = ()
+    inferred: Sequence[str] = ()
 
     @property
     def unconverged(self) -> str:
@@ -57,13 +59,15 @@ class Recipe:
     def roles(self) -> Roles:
         given = self.settings
         return Roles(
-            given.latent,
+            [node for node in given.latent if node not in self.optional],
             given.weights,
             given.unknown,
             given.sequence,
             given.time,
             self.may_lack_weights,
             takes_unknown=not self.is_refit,
+            optional=self.optional,
+            inferred=self.inferred,
         )
 
     def read(self, data: Any, workers: Workers) -> Records:
@@ -159,7 +163,10 @@ def recipe_of(model: Model, keeps_strength: bool = False, **changes: Any) -> Rec
     options: dict[str, Any] = vars(settings) | {"prior": priors, "start": model}
     recipe = make_recipe(model, **options | changes)
     return replace(
-        recipe, may_lack_weights="weights" not in changes, is_refit="max_iter" not in changes
+        recipe,
+        may_lack_weights="weights" not in changes,
+        is_refit="max_iter" not in changes,
+        optional=history_of(model).census.shown_latent,
     )
 
 

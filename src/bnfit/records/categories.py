@@ -9,7 +9,7 @@ import numpy as np
 from bnfit.arrays import MAX_STATES, MISSING, Ints
 from bnfit.engine.jit import at, kernel
 from bnfit.errors import BnfitError, listing, suggestion
-from bnfit.labels import label
+from bnfit.labels import folded, label, tidy
 from bnfit.network import Network
 from bnfit.records.columns import Column, Source, StateNumber
 from bnfit.records.states import NULL, UNKNOWN, Unknown, marker_of
@@ -33,6 +33,18 @@ def read_categories(
     """Write the column's states, and count its gaps by marker."""
     lookup = _matched(node, column, network, source, unknown)
     return Categories(column, network.states(node) or (), lookup), _apply(column, lookup, out)
+
+
+def refuse_other_case(node: str, categories: Categories) -> None:
+    """For states that records gave: one fit of all the records would not pool `AA` and `aa`."""
+    for value, found in zip(categories.column.values, categories.lookup, strict=False):
+        if isinstance(value, str) and found >= 0 and folded(value) not in ("true", "false"):
+            state = categories.states[found]
+            if tidy(value) != state and folded(value) == folded(state):
+                raise BnfitError(
+                    f"Column {node!r} holds {value!r}, and earlier records held {state!r}. Are "
+                    "they one state or two? Spell them alike, or fit with its states declared."
+                )
 
 
 def values_in_use(column: Column, counted_rows: Any) -> list[Any]:

@@ -49,7 +49,10 @@ class Tally:
             self.census.merged(other.census),
             self.used + other.used,
             self.units + other.units,
-            {node: gaps + other.gaps.get(node, Counter()) for node, gaps in self.gaps.items()},
+            {
+                **other.gaps,
+                **{at: each + other.gaps.get(at, Counter()) for at, each in self.gaps.items()},
+            },
             unshown,
             merged(self.columns, other.columns),
             np.hstack([self.examples[:, :kept], other.examples[:, : _EXAMPLES - kept]]),
@@ -93,6 +96,7 @@ def take_tally(records: Records, used: Records, workers: Workers) -> Tally:
         skipped_lines=dict(records.audit.skipped_lines),
         encodings=tuple(sorted(records.audit.encodings)),
         outside_bins=dict(records.audit.outside_bins),
+        shown_latent=records.optional,
     )
     rows = np.empty(0, np.intp)
     if len(numbers) and weight and len(records.columns) < len(codes):

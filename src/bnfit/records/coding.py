@@ -17,7 +17,7 @@ from bnfit.families.measures import Binned, Continuous
 from bnfit.network import Network
 from bnfit.records.audit import Audit
 from bnfit.records.auditing import Quantity, States, audit_of
-from bnfit.records.categories import Categories, read_categories
+from bnfit.records.categories import Categories, read_categories, refuse_other_case
 from bnfit.records.columns import SEQUENCE, Column, Filling, Source
 from bnfit.records.filling import fill_column
 from bnfit.records.forks import require_polars_threads
@@ -29,7 +29,7 @@ from bnfit.records.measurements import (
     write_codes,
 )
 from bnfit.records.sequences import Sequences, read_sequences, require_one_weight_each
-from bnfit.records.states import Unknown, marker_of
+from bnfit.records.states import NULL, Unknown, marker_of
 from bnfit.records.streams import sources_of
 from bnfit.records.survey import Survey
 from bnfit.records.tables import Roles, Table, grouped_alike, read_table
@@ -54,6 +54,7 @@ class Records:
     sequences: Sequences | None
     unshown: frozenset[str]  # nodes whose columns hold gaps alone
     audit: Audit
+    optional: tuple[str, ...]  # nodes that needed no column, and have one
     is_part: bool = False  # of the records that were read
     first_row: int = 0  # among all those of a stream
 
@@ -141,10 +142,11 @@ def code_tables(
     )
     codes = dict(zip(network.nodes, cells.codes, strict=True))
     numbers = dict(zip(network.continuous, cells.numbers, strict=True))
-    for node in roles.hidden:
+    for node in (*roles.hidden, *roles.optional):
         codes[node].fill(MISSING)
         numbers.get(node, np.empty(0)).fill(np.nan)
     inferred, unknown = set(declared.undecided), roles.for_unknown
+    positions = {node: at for table in tables[::-1] for node, at in table.positions.items()}
     by_table: list[dict[str, Quantity | States]] = [{} for _ in tables]
 
     def read(node: str) -> _Read:
@@ -153,6 +155,9 @@ def code_tables(
         for table, rows, audited in zip(
             tables, map(slice, starts, starts[1:]), by_table, strict=False
         ):
+            if node not in table.columns:
+                gaps[NULL] += len(table.weights)
+                continue
             column, out = table.columns[node], codes[node][rows]
             if isinstance(family, Continuous | Binned):
                 values = numbers[node][rows] if node in numbers else np.empty(len(out))
@@ -171,19 +176,21 @@ def code_tables(
                 categories, found = read_categories(
                     node, as_categories(column), network, table.source, rule, out
                 )
+                if node in roles.inferred:
+                    refuse_other_case(node, categories)
                 audited[node] = States(out, categories.lookup[categories.lookup >= 0])
             gaps += found
-        return _Read(first.positions[node], categories, gaps)
+        return _Read(positions[node], categories, +gaps)
 
     run: Any = workers.map if cells.codes.size > _CELLS_WORTH_THREADS else map
-    columns = dict(zip(first.positions, run(read, list(first.positions)), strict=True))
+    columns = dict(zip(positions, run(read, list(positions)), strict=True))
     source, weights = first.source, first.weights
     if len(tables) > 1:
         source = cast(Source, _Joined([table.source for table in tables], starts))
         weights = np.concatenate([table.weights for table in tables])
     audit = Audit()
     for table, audited in zip(tables, by_table, strict=True):
-        audit.absorb(audit_of(table, declared, network, {at: audited[at] for at in columns}))
+        audit.absorb(audit_of(table, declared, network, {at: audited[at] for at in table.columns}))
     sequences = None
     if roles.time is not None:
         if len(tables) > 1:
@@ -196,8 +203,9 @@ def code_tables(
     holed = [node for node, column in columns.items() if column.gaps]
     counted = slice(None) if not holed or weights.all() else weights > 0
     unshown = frozenset(node for node in holed if codes[node][counted].max(initial=MISSING) < 0)
+    optional = tuple(node for node in roles.optional if node in columns)
     return Records(
-        network, cells, weights, source, columns, first.ignored, sequences, unshown, audit
+        network, cells, weights, source, columns, first.ignored, sequences, unshown, audit, optional
     )
 
 

@@ -35,6 +35,8 @@ class Roles(NamedTuple):
     time: str | None = None
     may_lack_weights: bool = False
     takes_unknown: bool = True  # whether the caller has that option, for a message to advise
+    optional: Collection[str] = ()  # nodes that need no column, but are read where they have one
+    inferred: Collection[str] = ()  # nodes whose states earlier records gave
 
     @property
     def others(self) -> dict[str, str]:
@@ -89,6 +91,25 @@ class Table:
             )
         return replace(self, grouping=grouping, weights=weights)
 
+    def sliced(self, start: int, stop: int) -> "Table":
+        """What was skipped is counted with the first rows, and the sheet ends with the last."""
+        rows, origin = slice(start, stop), self.origin
+        origin = origin._replace(is_last=origin.is_last and stop == len(self.weights))
+        return replace(
+            self,
+            source=cast(Source, _Later(self.source, start)),
+            columns={
+                node: each._replace(codes=each.codes[rows])
+                if isinstance(each, Column)
+                else each[rows]
+                for node, each in self.columns.items()
+            },
+            weights=self.weights[rows],
+            clock={role: each[rows] for role, each in self.clock.items()},
+            origin=origin._replace(skipped_lines={}) if start else origin,
+            weight_cells=None if self.weight_cells is None else self.weight_cells[rows],
+        )
+
     @property
     def size(self) -> int:
         """In cells, with a measurement as four."""
@@ -96,15 +117,27 @@ class Table:
         return len(self.weights) * (sum(widths) + 4)
 
 
+class _Later(NamedTuple):
+    source: Source
+    first_row: int
+
+    def place(self, row: int) -> str:
+        return self.source.place(self.first_row + row)
+
+
 def read_table(network: Network, source: Source, roles: Roles) -> Table:
-    add_absent_keys(source, network, roles.sought(network))
+    add_absent_keys(
+        source, network, [at for at in roles.sought(network) if at not in roles.optional]
+    )
     sheet = sheet_of(source)
     sought = [*network.nodes, *roles.sought(network)]
     finder = ColumnFinder(source.names, sought, getattr(source, "part", ""), sheet is not None)
     titled = {
         at: each for at, each in network.titles.items() if finder.find(each) and not finder.find(at)
     }
-    shown = (node for node in network.nodes if node not in roles.hidden)
+    absent = (node for node in roles.optional if node not in titled and not finder.find(node))
+    unread = {*roles.hidden, *absent}
+    shown = (node for node in network.nodes if node not in unread)
     positions = {node: finder.require(titled.get(node, node), "node") for node in shown}
     others = roles.others
     if roles.time and SEQUENCE not in (*network.nodes, *others.values()) and finder.find(SEQUENCE):
