@@ -13,7 +13,7 @@ import polars as pl
 import bnfit
 from benchmarks.harness import MILLION, Bench, Result, benchmark, best_time, run
 from bnfit.engine.jobs import Inferred
-from bnfit.model import parts_of
+from bnfit.model.model import parts_of
 
 
 def parquet(bench: Bench, millions: int, gaps: float) -> Path:

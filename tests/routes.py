@@ -4,15 +4,16 @@ import io
 
 from xlsxwriter import Workbook
 
-from bnfit.learning import corpus, online
-from bnfit.records import delimited, passages
+from bnfit.learning import online
+from bnfit.learning.data import dataset
+from bnfit.records.sources.csv import chunks, reader
 
 
 def in_small_batches(monkeypatch, cells=100):
-    monkeypatch.setattr(passages, "BLOCK_BYTES", 2 * cells)
-    monkeypatch.setattr(delimited, "BATCH_CELLS", cells)
-    monkeypatch.setattr(delimited, "_SMALL_BYTES", 0)
-    monkeypatch.setattr(corpus, "GROUP_CELLS", cells)
+    monkeypatch.setattr(chunks, "BLOCK_BYTES", 2 * cells)
+    monkeypatch.setattr(reader, "BATCH_CELLS", cells)
+    monkeypatch.setattr(reader, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(dataset, "GROUP_CELLS", cells)
     monkeypatch.setattr(online, "_STEP_CELLS", cells)
 
 

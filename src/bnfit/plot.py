@@ -7,16 +7,16 @@ import polars as pl
 
 from bnfit.display.grids import Numbers
 from bnfit.errors import BnfitError, require_number
-from bnfit.extras import needing
-from bnfit.families.densities import Density
-from bnfit.families.kernel import KdeNode
-from bnfit.learning.recipe import history_of
-from bnfit.model import Model
+from bnfit.families.kde.cpd import KdeNode
+from bnfit.families.kde.density import Density
+from bnfit.learning.options import history_of
+from bnfit.model.model import Model
 from bnfit.records.forks import require_polars_threads
 from bnfit.reporting import charts, explorers, series
 from bnfit.reporting.histograms import Histogram
 from bnfit.reporting.intervals import Intervals
 from bnfit.reporting.page import own_records
+from bnfit.utils.extras import needing
 
 with needing("plot"):
     import altair as alt

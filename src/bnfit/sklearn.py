@@ -11,22 +11,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from bnfit.arguments import as_network
-from bnfit.arrays import Floats
-from bnfit.dynamic import DynamicNetwork
-from bnfit.engine.workers import Workers
+from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError, ConvergenceWarning, listing, require_choice
-from bnfit.extras import needing
-from bnfit.families.declarations import Latent, NoisyMax, Undeclared
-from bnfit.families.measures import Gaussian
-from bnfit.inference import Inference
-from bnfit.labels import Matcher, label, naturally_sorted, number_in, spare_name
+from bnfit.families.tables.binned import Gaussian
+from bnfit.families.tables.declarations import Latent, NoisyMax, Undeclared
 from bnfit.learning.fitting import fit
-from bnfit.model import Model, parts_of, records_for
-from bnfit.network import Network
+from bnfit.model.inference import Inference
+from bnfit.model.model import Model, parts_of, records_for
+from bnfit.network.coercion import as_network
+from bnfit.network.dynamic import DynamicNetwork
+from bnfit.network.static import Network
 from bnfit.priors.choices import DEFAULT
 from bnfit.records.columns import Column
-from bnfit.records.states import infer_states, is_null
+from bnfit.records.schema.states import infer_states, is_null
+from bnfit.utils.arrays import Floats
+from bnfit.utils.extras import needing
+from bnfit.utils.labels import Matcher, label, naturally_sorted, number_in, spare_name
 
 with needing("sklearn"):
     import narwhals.stable.v2 as nw

@@ -89,9 +89,9 @@ def fit(
 ) -> None:
     """Learn a network's tables from records."""
     from bnfit.cli import inputs, outputs
-    from bnfit.disk import extension
     from bnfit.formats.files import require_savable
     from bnfit.records.overwriting import require_apart
+    from bnfit.utils.files import extension
 
     if output is not None:
         require_savable(output)
@@ -198,8 +198,8 @@ def merge(
 ) -> None:
     """Pool models that were fitted to different records."""
     from bnfit.cli import inputs, outputs
-    from bnfit.formats.declarations import prior_from_data
     from bnfit.formats.files import require_savable
+    from bnfit.formats.native.declarations import prior_from_data
     from bnfit.records.overwriting import require_apart
 
     require_apart(output, models)

@@ -8,20 +8,20 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from bnfit.arguments import as_network, names_a_file
-from bnfit.dynamic import network_from_text
-from bnfit.engine.jit import announce_compiling
+from bnfit.engine.runtime.jit import announce_compiling
 from bnfit.errors import BnfitError
-from bnfit.families.declarations import Discrete, Latent
-from bnfit.families.measures import Binned, Continuous
-from bnfit.formats.declarations import declaration_from_data, prior_from_data
+from bnfit.families.tables.binned import Binned, Continuous
+from bnfit.families.tables.declarations import Discrete, Latent
 from bnfit.formats.files import load, load_listing_files
-from bnfit.labels import number_in
-from bnfit.model import Model, Reading
-from bnfit.network import Family, Network
+from bnfit.formats.native.declarations import declaration_from_data, prior_from_data
+from bnfit.model.model import Model, Reading
+from bnfit.network.coercion import as_network, names_a_file
+from bnfit.network.dynamic import network_from_text
+from bnfit.network.static import Family, Network
 from bnfit.priors.choices import OTHERS, Expert
 from bnfit.priors.dirichlet import expert_strengths
-from bnfit.records.states import marker_of
+from bnfit.records.schema.states import marker_of
+from bnfit.utils.labels import number_in
 
 announce_compiling()  # every command that computes imports this module
 

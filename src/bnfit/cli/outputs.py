@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from bnfit.arrays import Floats
 from bnfit.cli.advice import in_options
-from bnfit.disk import require_writable
 from bnfit.display.grids import Grid, node_grid, printable
 from bnfit.errors import BnfitError, counted
-from bnfit.model import Model
+from bnfit.model.model import Model
 from bnfit.records.overwriting import require_apart
 from bnfit.records.writing import require_record_format, write_records, write_text
 from bnfit.reporting.text import answer_text, support_text
+from bnfit.utils.arrays import Floats
+from bnfit.utils.files import require_writable
 
 if TYPE_CHECKING:
-    from bnfit.analysis.findings import Findings
+    from bnfit.analysis.checks.findings import Findings
 
 _SMALL_NETWORK_ROWS = 60
 _NODES_SHOWN = 15

@@ -8,12 +8,12 @@ import polars as pl
 
 from bnfit.cli.advice import in_options
 from bnfit.errors import BnfitError, ConvergenceWarning
-from bnfit.labels import spare_name
-from bnfit.model import Model, Reading, predictions
+from bnfit.model.model import Model, Reading, predictions
 from bnfit.records.columns import Source
-from bnfit.records.headers import are_sought
-from bnfit.records.streams import parts_of_data
-from bnfit.records.tables import own_weights
+from bnfit.records.selection import own_weights
+from bnfit.records.sources.headers import are_sought
+from bnfit.records.sources.partitions import parts_of_data
+from bnfit.utils.labels import spare_name
 
 _LEAST_DRAWS = 200
 _ROUGH = "The posterior's chains disagree, so the copies' spread is rough. See 'bnfit check'."
@@ -42,8 +42,10 @@ def _with_ids(model: Model, source: Source, found: pl.DataFrame) -> pl.DataFrame
 
 def drawn_copies(model: Model, data: Any, draws: int, seed: int, reading: Reading) -> pl.DataFrame:
     """Stacked and numbered. Where the model has a posterior, each is under a draw of its own."""
-    from bnfit.analysis.drawing import posterior  # it loads SciPy, which the rest can do without
-    from bnfit.analysis.posteriors import sampled_nodes
+    from bnfit.analysis.uncertainty.result import sampled_nodes
+    from bnfit.analysis.uncertainty.sampling import (
+        posterior,  # it loads SciPy, which the rest can do without
+    )
 
     try:
         own = data if sampled_nodes(model) else None

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from bnfit.engine.workers import Workers
+from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import counted
-from bnfit.inference import Inference
-from bnfit.labels import spare_name
-from bnfit.model import Model, Reading, clock_of, parts_of, records_for
+from bnfit.model.inference import Inference
+from bnfit.model.model import Model, Reading, clock_of, parts_of, records_for
 from bnfit.records.columns import SEQUENCE
 from bnfit.records.writing import write_records
+from bnfit.utils.labels import spare_name
 
 
 def report_scores(

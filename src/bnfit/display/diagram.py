@@ -8,7 +8,7 @@ import numpy as np
 from rich.cells import cell_len, set_cell_size
 
 from bnfit.display.markup import tag
-from bnfit.extras import needing
+from bnfit.utils.extras import needing
 
 _INCH = 72  # Graphviz takes sizes in inches, and gives places in points
 _LETTER, _HEIGHT, _MARGIN = 7.8, 28, 8

@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from rich.cells import cell_len
 
-from bnfit.arrays import Floats
 from bnfit.display.markup import tag
+from bnfit.utils.arrays import Floats
 
 
 class Grid(NamedTuple):

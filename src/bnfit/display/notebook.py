@@ -7,7 +7,7 @@ from bnfit.display.diagram import diagram
 from bnfit.display.grids import Grid, node_grid, printable
 from bnfit.display.markup import html, tag
 from bnfit.errors import listing
-from bnfit.extras import MissingExtraError
+from bnfit.utils.extras import MissingExtraError
 
 _MOST_ROWS = 60
 _MOST_FINDINGS = 12

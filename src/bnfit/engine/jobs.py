@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnfit.arrays import Cells, Floats
-from bnfit.engine.circuits import Circuit
-from bnfit.engine.cutting import Loosening
-from bnfit.engine.graph import Graph
-from bnfit.engine.integrals import NO_DRAWS
-from bnfit.engine.loopy import Loose
-from bnfit.engine.passes import Runner
-from bnfit.engine.sections import Planned, Section, sections
+from bnfit.engine.continuous.marginalising import NO_DRAWS
+from bnfit.engine.discrete.circuits import Circuit
+from bnfit.engine.discrete.compiling import Loosening
+from bnfit.engine.discrete.loopy import Loose
+from bnfit.engine.discrete.passes import Runner
+from bnfit.engine.factor_graph import Graph
+from bnfit.engine.hybrid import Planned, Section, sections
+from bnfit.engine.runtime.threads import Workers
 from bnfit.engine.values import Points, Values, weighted_sum
-from bnfit.engine.workers import Workers
+from bnfit.utils.arrays import Cells, Floats
 
 _SWEEPS = 50  # what a loose piece's cell costs, in those of a circuit
 _LOOSE_A_JOB = 16

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from bnfit.arrays import Floats, Ints
+from bnfit.utils.arrays import Floats, Ints
 
 
 class Points(NamedTuple):

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from bnfit.arrays import Floats
-from bnfit.engine.integrals import Components
-from bnfit.families.densities import inverted
-from bnfit.families.kernel import RowDensities
+from bnfit.engine.continuous.marginalising import Components
+from bnfit.families.kde.cpd import RowDensities
+from bnfit.families.kde.density import inverted
+from bnfit.utils.arrays import Floats
 
 _SHARES = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
 _REACH = 7.0  # deviations; by Chebyshev's rule, any distribution has those quantiles within it

@@ -4,13 +4,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from bnfit.disk import AnyPath, extension, read_bytes, require_writable, write_bytes
-from bnfit.dynamic import network_from_text
 from bnfit.errors import BnfitError, listing
-from bnfit.model import Model
-from bnfit.network import Network
-from bnfit.records.decoding import decode
-from bnfit.syntax import MAX_FILE_BYTES
+from bnfit.model.model import Model
+from bnfit.network.dynamic import network_from_text
+from bnfit.network.static import Network
+from bnfit.records.sources.decoding import decode
+from bnfit.utils.files import AnyPath, extension, read_bytes, require_writable, write_bytes
+from bnfit.utils.parsing import MAX_FILE_BYTES
 
 _MAX_JSON_BYTES = 2**32  # enough for the most cells that a model may have
 
@@ -69,7 +69,7 @@ def _from_xml(content: bytes, path: Path) -> Model | Network:
     root = _module("xml_tree").read_tree(content)
     if root.tag not in _XML_ROOTS:
         raise BnfitError(f"This XML begins with <{root.tag}>, so it is neither XMLBIF nor XDSL.")
-    return _module("building").build(_module(_XML_ROOTS[root.tag]).parse(root), f"{path}: ")
+    return _module("to_model").build(_module(_XML_ROOTS[root.tag]).parse(root), f"{path}: ")
 
 
 def _from_text(text: str, path: Path, opened: list[Path]) -> Model | Network:
@@ -85,7 +85,7 @@ def _from_text(text: str, path: Path, opened: list[Path]) -> Model | Network:
     module = _module(_MODULES[ending])
     if ending in (".json", ".toml"):
         return module.parse(text, load_nearby)
-    return _module("building").build(module.parse(text), f"{path}: ")
+    return _module("to_model").build(module.parse(text), f"{path}: ")
 
 
 def save(model: Model, path: AnyPath, *, plain: bool = False) -> None:
@@ -101,7 +101,7 @@ def save(model: Model, path: AnyPath, *, plain: bool = False) -> None:
     module, held = _module(_WRITABLE[extension(path)]), model
     if dialect := getattr(module, "DIALECT", None):
         dialect = getattr(module, "PLAIN", dialect) if plain else dialect
-        held = _module("describing").describe(model, dialect)
+        held = _module("from_model").describe(model, dialect)
     content = module.render(held).encode()
     if len(content) > (most := _most_bytes(path)):
         raise BnfitError(f"{path} would be over the limit of {most:,} bytes. Save it as .json.")
@@ -120,4 +120,6 @@ def _most_bytes(path: Path) -> int:
 
 
 def _module(name: str) -> Any:
-    return import_module(f"bnfit.formats.{name}")
+    """Each is imported on first use, since its grammar takes time to build."""
+    folder = "native" if name in ("model_json", "network_toml") else "interchange"
+    return import_module(f"bnfit.formats.{folder}.{name}")

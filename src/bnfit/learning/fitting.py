@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bnfit.arguments import NetworkLike
-from bnfit.learning.recipe import MAX_ITER, make_recipe
+from bnfit.learning.options import MAX_ITER, make_recipe
 from bnfit.learning.running import MEMORY, run
-from bnfit.model import Model
+from bnfit.model.model import Model
+from bnfit.network.coercion import NetworkLike
 from bnfit.priors.choices import DEFAULT, Default, Prior
 
 

@@ -10,15 +10,15 @@ from typing import Any
 
 import polars as pl
 
-from bnfit.engine.workers import Workers
+from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError, Interrupted
-from bnfit.learning.corpus import Reader
-from bnfit.learning.learner import learn
-from bnfit.learning.past import Past
+from bnfit.learning.data.dataset import Reader
+from bnfit.learning.data.stored_statistics import Past
+from bnfit.learning.driver import learn
+from bnfit.learning.options import Recipe, history_of, recipe_of
 from bnfit.learning.progress import Progress
-from bnfit.learning.recipe import Recipe, history_of, recipe_of
-from bnfit.model import Model, learned_of, parts_of
-from bnfit.records.tables import Table
+from bnfit.model.model import Model, learned_of, parts_of
+from bnfit.records.selection import Table
 
 _STEP_CELLS = 2**20
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, Self
 
-from bnfit.learning.em import Climb
+from bnfit.learning.em.squarem import Climb
 
 _PATIENCE = 1.5  # seconds before anything is shown
 _CELLS_WORTH_A_WORD = 10**8

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from bnfit.engine.workers import Workers
+from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError, require_number
-from bnfit.learning.cluster import Cluster, client_for
-from bnfit.learning.corpus import Audited, Corpus, Reader, open_corpus
-from bnfit.learning.learner import learn
+from bnfit.learning.data.dask_dataset import Cluster, client_for
+from bnfit.learning.data.dataset import Audited, Corpus, Reader, open_corpus
+from bnfit.learning.data.stored_statistics import Past
+from bnfit.learning.driver import learn
 from bnfit.learning.online import learn_online
-from bnfit.learning.past import Past
-from bnfit.learning.pooling import pooling_limits
+from bnfit.learning.options import Recipe
 from bnfit.learning.progress import Progress
-from bnfit.learning.recipe import Recipe
-from bnfit.model import Model
-from bnfit.records.streams import is_repeatable
+from bnfit.learning.rare_rows import pooling_limits
+from bnfit.model.model import Model
+from bnfit.records.sources.partitions import is_repeatable
 
 MEMORY = 8.0
 

@@ -1,17 +1,16 @@
 """What can be passed as `prior=`."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
-from bnfit.arrays import Floats
 from bnfit.errors import BnfitError, listing, require_number, suggestion
-from bnfit.families.measures import Kde
-from bnfit.notes import Note
+from bnfit.families.tables.binned import Kde
+from bnfit.utils.arrays import Floats
 
 NAMED = ("auto", "laplace", "jeffreys", "perks", "cv")
 OTHERS = "*"
@@ -67,7 +66,7 @@ class Expert:
             require_number("An expert's strength, unless it is a dict by node,", self.strength)
 
 
-def experience_of(table: Any, note: Note | None) -> Floats | None:
+def experience_of(table: Any, noted: Sequence[float] | None = None) -> Floats | None:
     """How many records each row of a table is worth: its counts and its prior's, or as noted."""
     is_gaussian = hasattr(table, "variance")
     if table.counts is not None and is_gaussian:
@@ -76,8 +75,8 @@ def experience_of(table: Any, note: Note | None) -> Floats | None:
         prior = table.pseudo_counts
         return np.sum(table.counts if prior is None else table.counts + prior, axis=-1)
     rows = np.shape(table.variance) if is_gaussian else table.shape[:-1]
-    if note and note.experience and len(note.experience) in (1, math.prod(rows)):
-        return np.resize(note.experience, rows)
+    if noted and len(noted) in (1, math.prod(rows)):
+        return np.resize(noted, rows)
     return None
 
 
@@ -85,7 +84,8 @@ def _experience_by_node(model: HasTables) -> dict[str, Floats]:
     network, by_node, others = model.network, {}, {}
     for name in (name for name in model if not isinstance(network.declaration(name), Kde)):
         table = model[name].compact if network.states(name) else model[name]
-        if (rows := experience_of(table, network.notes.get(name))) is not None:
+        note = network.notes.get(name)
+        if (rows := experience_of(table, note and note.experience)) is not None:
             if (rows < 0).any():
                 raise BnfitError(
                     f"{name!r} has negative experience, which tells Hugin not to learn it. Give "

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from bnfit.arrays import Floats
 from bnfit.errors import BnfitError, listing, require_number
-from bnfit.families.tables import Axes
-from bnfit.labels import Matcher
+from bnfit.families.tables.cpd import Axes
 from bnfit.priors.choices import OTHERS, BDeu, Expert, checked_name
+from bnfit.utils.arrays import Floats
+from bnfit.utils.labels import Matcher
 
 LEARNED = ("auto", "cv")
 

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from bnfit.arrays import Floats
-from bnfit.engine.moments import Parts, joint_root, scaled, spreads_of
-from bnfit.families.gaussian import (
+from bnfit.engine.continuous.moments import Parts, joint_root, scaled, spreads_of
+from bnfit.families.gaussian.cpd import (
     NormalInverseGamma,
     is_exact_fit,
     least_squares,
@@ -12,6 +11,7 @@ from bnfit.families.gaussian import (
     recentred,
     rounding_of,
 )
+from bnfit.utils.arrays import Floats
 
 _LINE_WEIGHT = 1e-2  # records, at most
 _POOLED_WEIGHT = 4.0  # degrees of freedom at which a row's own spread counts as much as the pooled

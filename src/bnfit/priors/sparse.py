@@ -6,8 +6,8 @@ Each state is possible with the same chance, and the possible ones share a Diric
 
 import math
 
-from bnfit.arrays import Floats
-from bnfit.engine.jit import at, inlined
+from bnfit.engine.runtime.jit import at, inlined
+from bnfit.utils.arrays import Floats
 
 EVENNESS = 8.0
 """The pseudo-count of a possible state."""

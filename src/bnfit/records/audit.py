@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bnfit.arrays import Floats
 from bnfit.errors import BnfitError
-from bnfit.records.numbers import Grouping, grouping_in, require_clear_marks
-from bnfit.records.strays import Doubt
+from bnfit.records.schema.numbers import Grouping, grouping_in, require_clear_marks
+from bnfit.records.sources.stray_lines import Doubt
+from bnfit.utils.arrays import Floats
 
 _FEWEST_SUMMED = 2
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnfit.arrays import Floats, Ints
-from bnfit.families.measures import Binned
-from bnfit.network import Network
+from bnfit.families.tables.binned import Binned
+from bnfit.network.static import Network
 from bnfit.records.audit import Audit
 from bnfit.records.columns import FOOT_LINES
-from bnfit.records.numbers import grouping_in
-from bnfit.records.strays import Doubt, way_out
-from bnfit.records.tables import Table
+from bnfit.records.schema.numbers import grouping_in
+from bnfit.records.selection import Table
+from bnfit.records.sources.stray_lines import Doubt, way_out
+from bnfit.utils.arrays import Floats, Ints
 
 
 class Quantity(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol, cast
 import numpy as np
 import polars as pl
 
-from bnfit.arrays import Flags, Floats, Ints
+from bnfit.utils.arrays import Flags, Floats, Ints
 
 GLANCE_ROWS = 64
 FOOT_LINES = 30  # how far from its end a sheet may have notes and totals

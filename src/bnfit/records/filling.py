@@ -4,9 +4,9 @@ from collections.abc import Sequence, Set
 
 import numpy as np
 
-from bnfit.arrays import Flags, Ints
-from bnfit.labels import label, number_in
 from bnfit.records.columns import Column, Kind
+from bnfit.utils.arrays import Flags, Ints
+from bnfit.utils.labels import label, number_in
 
 
 def fill_column(

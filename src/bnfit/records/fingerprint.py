@@ -4,12 +4,12 @@ import zlib
 
 import numpy as np
 
-from bnfit.arrays import Codes, Ints
-from bnfit.engine.hashing import GOLDEN, scrambled
-from bnfit.engine.jit import at, kernel
-from bnfit.engine.workers import Workers, split
-from bnfit.records.coding import Records
+from bnfit.engine.runtime.hashing import GOLDEN, scrambled
+from bnfit.engine.runtime.jit import at, kernel
+from bnfit.engine.runtime.threads import Workers, split
+from bnfit.records.encoded import Records
 from bnfit.records.sequences import Sequences
+from bnfit.utils.arrays import Codes, Ints
 
 _RUN = 16384
 _CELLS_A_TASK = 2**22

@@ -13,11 +13,11 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from bnfit.disk import STANDARD_INPUT, extension, read_bytes
 from bnfit.errors import BnfitError, ConversionWarning
-from bnfit.records.files import MOST_WHOLE_BYTES, RecordFile, as_file, read
-from bnfit.records.strays import may_have_notes
+from bnfit.records.sources.files import MOST_WHOLE_BYTES, RecordFile, as_file, read
+from bnfit.records.sources.stray_lines import may_have_notes
 from bnfit.records.writing import rendered
+from bnfit.utils.files import STANDARD_INPUT, extension, read_bytes
 
 
 def require_apart(output: Path | None, *inputs: Any) -> None:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from bnfit.arrays import Floats, Ints
 from bnfit.errors import BnfitError
 from bnfit.records.columns import Source
 from bnfit.records.forks import require_polars_threads
-from bnfit.records.numbers import as_numbers, grouping_in, require_clear_marks, signs_in
+from bnfit.records.schema.numbers import as_numbers, grouping_in, require_clear_marks, signs_in
+from bnfit.utils.arrays import Floats, Ints
 
 _MOST_SKIPPED = 10_000_000  # steps, beyond a hundred for each row
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import polars as pl
 
-from bnfit.disk import extension, write_bytes
 from bnfit.errors import BnfitError, ConversionWarning
-from bnfit.labels import label, number_in
-from bnfit.records.states import marker_of
+from bnfit.records.schema.states import marker_of
+from bnfit.utils.files import extension, write_bytes
+from bnfit.utils.labels import label, number_in
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 2**20 - 1, 2**14, 2**15 - 1
 _FORMULA = r"^\s*(=.|[+@-].*[(|!])"

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bnfit.arrays import Floats
-from bnfit.families.densities import Density, merged_points
+from bnfit.families.kde.density import Density, merged_points
 from bnfit.reporting.charts import Spec
 from bnfit.reporting.explorers import slider
+from bnfit.utils.arrays import Floats
 
 FEWEST = 5
 """A report describes the values or the gaps of no smaller group of records than this."""

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bnfit.analysis.drawing import posterior, require_posterior
-from bnfit.analysis.frequentist import confidence
-from bnfit.analysis.posteriors import Posterior, sampled_nodes
-from bnfit.arrays import Floats
+from bnfit.analysis.uncertainty.frequentist import confidence
+from bnfit.analysis.uncertainty.result import Posterior, sampled_nodes
+from bnfit.analysis.uncertainty.sampling import posterior, require_posterior
 from bnfit.errors import BnfitError, require_level, require_whole
-from bnfit.families.scheme import is_linear
-from bnfit.model import Model
+from bnfit.families.tables.scheme import is_linear
+from bnfit.model.model import Model
+from bnfit.utils.arrays import Floats
 
 _NEEDS_DATA = (
     "Where there were gaps, intervals need the model's records: add --data FILE (or data=)."

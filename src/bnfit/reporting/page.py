@@ -9,27 +9,27 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from bnfit.analysis.checking import check
-from bnfit.analysis.findings import Finding, Findings
-from bnfit.analysis.refitting import are_its_records
-from bnfit.disk import AnyPath, require_writable, write_bytes
+from bnfit.analysis.checks.checking import check
+from bnfit.analysis.checks.findings import Finding, Findings
+from bnfit.analysis.validation.cross_validation import are_its_records
 from bnfit.display.diagram import diagram
 from bnfit.display.markup import html
-from bnfit.engine.workers import Workers
+from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError, ConvergenceWarning, counted, require_whole
-from bnfit.extras import needing
-from bnfit.families.declarations import Latent
-from bnfit.families.kernel import KdeNode
-from bnfit.learning.recipe import recipe_of
-from bnfit.model import Model, blocks_of, parts_of
+from bnfit.families.kde.cpd import KdeNode
+from bnfit.families.tables.declarations import Latent
+from bnfit.learning.options import recipe_of
+from bnfit.model.model import Model, blocks_of, parts_of
 from bnfit.priors.dirichlet import LEARNED
-from bnfit.records.coding import Records
+from bnfit.records.encoded import Records
 from bnfit.records.overwriting import require_apart
 from bnfit.reporting import charts, explorers
 from bnfit.reporting.histograms import FEWEST
 from bnfit.reporting.intervals import Intervals
 from bnfit.reporting.series import climbs, gap_patterns, gap_shares, inert_json
 from bnfit.reporting.sheets import GIVEN, GRADES, sheet
+from bnfit.utils.extras import needing
+from bnfit.utils.files import AnyPath, require_writable, write_bytes
 
 _ASSETS = files("bnfit.reporting") / "assets"
 _THIN = 20  # records in a row, under which a probability may be off by 0.2 or more

@@ -7,13 +7,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bnfit.arrays import Floats, Ints
 from bnfit.display.grids import Numbers, figures
-from bnfit.engine.moments import Parts
-from bnfit.families.densities import Density
-from bnfit.history import SAME_OPTIMUM, Restart, Trace
-from bnfit.records.coding import Records
+from bnfit.engine.continuous.moments import Parts
+from bnfit.families.kde.density import Density
+from bnfit.model.history import SAME_OPTIMUM, Restart, Trace
+from bnfit.records.encoded import Records
 from bnfit.reporting.histograms import FEWEST, Histogram
+from bnfit.utils.arrays import Floats, Ints
 
 Rows: TypeAlias = list[dict[str, Any]]
 

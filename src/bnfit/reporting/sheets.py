@@ -4,18 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bnfit.analysis.findings import Support
-from bnfit.analysis.support import Z
-from bnfit.arrays import Floats
+from bnfit.analysis.checks.findings import Support
+from bnfit.analysis.checks.sample_size import Z
 from bnfit.display.grids import Numbers
 from bnfit.errors import listing
-from bnfit.families.declarations import NoisyMax, NoisyOr
-from bnfit.families.measures import Binned, Kde
-from bnfit.model import Model
-from bnfit.notes import Note
+from bnfit.families.tables.binned import Binned, Kde
+from bnfit.families.tables.declarations import NoisyMax, NoisyOr
+from bnfit.model.model import Model
+from bnfit.network.annotations import Note
 from bnfit.reporting.histograms import FEWEST, Histogram
 from bnfit.reporting.intervals import Intervals
 from bnfit.reporting.series import curves_caption, density_curves, is_describable, table_rows
+from bnfit.utils.arrays import Floats
 
 _MOST_CELLS = 30_000
 _MOST_MEASURES = 600

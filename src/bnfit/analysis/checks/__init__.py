@@ -1,0 +1,1 @@
+"""`check`: what the records can and cannot support."""

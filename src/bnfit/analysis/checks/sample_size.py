@@ -1,0 +1,195 @@
+"""Checks that need the model alone: thin rows, and how EM ended."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from bnfit.analysis.checks.findings import Finding, Support, graded
+from bnfit.errors import counted
+from bnfit.model.extra_statistics import Patterns
+from bnfit.model.history import SAME_OPTIMUM, History
+from bnfit.utils.arrays import Floats
+
+Z = 1.959964  # a 95% interval reaches this many standard errors
+_FEW_WHOLE, _LEAST_WHOLE_SHARE = 50, 0.1  # records a row; and of all its records
+_TWINS = 0.8  # a squared correlation
+_MOST_PRODUCTS = 10**10
+
+
+def _by_row(table: Any) -> tuple[Floats, Floats, Floats]:
+    """The records, the prior's strength, and one record's variance in a probability."""
+    if not table.states:  # such as that of a value above the mean, whose error each member adds to
+        rows = np.ravel(table.counts)
+        strength = np.zeros(len(rows)) if table.prior is None else table.prior.freedom.ravel()
+        return (
+            rows,
+            strength,
+            np.full(len(rows), 0.25 if table.is_density else table.members / math.tau),
+        )
+    counts = np.asarray(table.counts).reshape(-1, len(table.states))
+    rows = counts.sum(axis=1)
+    prior = np.zeros_like(counts) if table.pseudo_counts is None else table.pseudo_counts
+    # Smoothed, so that 3 of 3 does not pass for certainty.
+    smoothed = (counts + 1 / len(table.states)) / (rows[:, None] + 1)
+    return rows, prior.reshape(counts.shape).sum(axis=1), (smoothed * (1 - smoothed)).max(axis=1)
+
+
+def support_of(table: Any, records: float, precision: float) -> Support:
+    rows, strength, variance = _by_row(table)
+    errors = np.sqrt(variance / (rows + 1))
+    # As in Good and Turing's rule, rows seen once show how often an unseen row will come up.
+    new = np.minimum(rows[rows < 1.5], 1).sum() / rows.sum() if rows.any() else 1.0
+    new *= (rows < 0.5).any()
+    known = np.average(errors, weights=rows) if rows.any() else 0.0
+    reached = rows >= 0.5
+    growth = (Z**2 * variance[reached] / precision**2 / rows[reached]).max(initial=1.0)
+    least = len(rows) * Z**2 / 4 / precision**2
+    return Support(
+        rows=len(rows),
+        smallest_row=float(rows.min()),
+        unseen_rows=int(np.count_nonzero(rows == 0)),
+        rows_under_5=int(np.count_nonzero(rows < 5)),
+        rows_under_20=int(np.count_nonzero(rows < 20)),
+        rows_under_100=int(np.count_nonzero(rows < 100)),
+        prior_share=float((strength / np.maximum(strength + rows, 1e-300)).mean()),
+        typical_error=float((1 - new) * known + new * errors.max()),
+        records_for_5_a_row=5 * len(rows),
+        records_for_100_a_row=100 * len(rows),
+        more_records=math.ceil(records * (growth - 1) if reached.any() else least),
+    )
+
+
+def thin_rows(
+    table: Any, support: Support, precision: float, multiplicity: Floats | float, history: History
+) -> Iterator[Finding]:
+    """Expected counts carry less than observed ones, so with those its figures are bounds."""
+    best, about = (
+        ("no better than", "At least") if table.name in history.inexact else ("about", "About")
+    )
+    intervals = "its posterior, which may be far wider" if about == "At least" else "intervals"
+    what, scale, unit = "a probability", 1.0, ""
+    if not table.states and table.is_density:
+        what = "the chance of lying below a given value"
+    elif not table.states:
+        what, scale, unit = "its expected value", math.sqrt(math.tau), " of its deviation"
+    units = "sequences" if history.settings.time and table.name.endswith("]") else "records"
+    name, rows = table.name, counted(support.rows, "row")
+    fewer = ", give it fewer parents or states" * bool(table.parents)
+    severity = graded(Z * support.typical_error, 2 * precision, 4 * precision)
+    if support.unseen_rows:
+        example = table.row_name(np.argwhere(table.unseen)[0])
+        plain = "are uniform, for want of a prior" if table.states else "follow the whole column"
+        fate = plain if table.prior is None else "hold the prior only"
+        yield Finding(
+            "medium" if severity == "low" and table.prior is None else severity,
+            "unseen-rows",
+            name,
+            f"{name}: {support.unseen_rows:,} of its {rows} are unseen, and {fate}."
+            + f" One is {example}." * bool(example),
+            "If those cases can occur, collect them or give an Expert prior.",
+            support.typical_error,
+        )
+    if support.more_records and support.unseen_rows < support.rows:
+        yield Finding(
+            severity,
+            "thin-rows",
+            name,
+            f"{name}: in a typical row, {what} is known to {best} "
+            f"±{scale * Z * support.typical_error:.2f}{unit}. "
+            f"Of its {rows}, {support.rows_under_5:,} had under 5 records, "
+            f"{support.rows_under_20:,} under 20 and {support.rows_under_100:,} under 100; the "
+            "smallest had "
+            f"{round(support.smallest_row, 2):,g}. The prior's share is {support.prior_share:.0%}.",
+            f"{about} {float(f'{support.more_records:.2g}'):,.0f} more {units} would give "
+            f"even the worst row seen ±{scale * precision:.2g}. Or report "
+            f"{intervals}{fewer}, or use an "
+            "Expert prior.",
+            support.typical_error,
+        )
+    if (
+        table.states
+        and not table.prior
+        and (zeros := np.count_nonzero((table.probs == 0) * multiplicity))
+    ):
+        yield Finding(
+            "low",
+            "zeros",
+            name,
+            f"{name}: {zeros:,} of its entries are 0, which makes new records there impossible.",
+            "Unless they truly cannot occur, fit with a prior.",
+            support.typical_error,
+        )
+
+
+def seldom_whole(table: Any, history: History) -> Iterator[Finding]:
+    """Gaps can leave a table open however many records there are."""
+    whole, total = history.inexact.get(table.name, math.inf), float(np.sum(table.counts))
+    rows = table.unseen.size
+    if whole < min(_FEW_WHOLE * rows, _LEAST_WHOLE_SHARE * total):
+        yield Finding(
+            "high" if whole < rows else "medium",
+            "seldom-whole",
+            table.name,
+            f"{table.name}: only {whole:,.3g} of its {total:,.0f} records show it together with "
+            "all its parents, so its numbers rest mostly on inference, and may be far less sure "
+            "than its counts suggest.",
+            "Read them with the intervals of posterior(model, data), or collect whole records.",
+            0.5 * (1 - whole / (_FEW_WHOLE * rows)),
+        )
+
+
+def twin_causes(name: str, causes: Sequence[str], patterns: Patterns) -> Iterator[Finding]:
+    """Parents of a noisy node that nearly always agree share an effect that cannot be parted."""
+    codes, weights = patterns
+    if len(causes) < 2 or weights.sum() < _FEW_WHOLE or codes.size * len(causes) > _MOST_PRODUCTS:
+        return
+    with np.errstate(all="ignore"):
+        apart = codes[:-1] - np.average(codes[:-1], 1, weights)[:, None]
+        scatter = (apart * weights) @ apart.T
+        likeness = np.triu(np.nan_to_num(scatter**2 / np.outer(*[scatter.diagonal()] * 2)), 1)
+    if likeness.max() > _TWINS:
+        one, other = (causes[int(at)] for at in np.unravel_index(likeness.argmax(), likeness.shape))
+        yield Finding(
+            "high" if likeness.max() > 0.99 else "medium",
+            "collinear",
+            name,
+            f"{name}: its causes {one!r} and {other!r} nearly always occur together, so the "
+            "records cannot tell their strengths apart.",
+            "Drop one of those edges, or read the strengths with their intervals.",
+            0.4,
+        )
+
+
+def how_em_ended(history: History) -> Iterator[Finding]:
+    trace = history.trace
+    if not trace.converged:
+        yield Finding(
+            "high",
+            "not-converged",
+            None,
+            f"EM stopped after {counted(trace.iterations, 'step')} without converging.",
+            "Raise max_iter, or go on from this model with start=.",
+        )
+    if trace.approximated:
+        yield Finding(
+            "medium",
+            "approximate",
+            None,
+            f"{counted(trace.approximated, 'record')} took loopy belief propagation, whose error "
+            "is not known for these records.",
+            "Fit a part of the network both exactly and with approximate=1, and compare.",
+        )
+    ends = sorted(restart.objective[-1] for restart in trace.restarts if restart.converged)
+    worse = [end for end in ends if end < ends[-1] - SAME_OPTIMUM]
+    if trace.restarts and (worse or trace.agreeing == 1):
+        yield Finding(
+            "medium" if trace.agreeing == 1 else "low",
+            "restarts-disagree",
+            None,
+            f"The restarts disagree: {trace.agreeing} of {len(trace.restarts)} reached the best "
+            "optimum"
+            + (f", and another lies {ends[-1] - worse[-1]:.3g} below it." if worse else "."),
+            f"Try restarts={5 * len(trace.restarts)} to see whether a better one exists.",
+        )

@@ -1,0 +1,180 @@
+"""`compare`: which prior, network or treatment of gaps predicts new records best."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import combinations, product
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bnfit.analysis.validation.cross_validation import held_out_scores
+from bnfit.engine.runtime.threads import Workers
+from bnfit.errors import BnfitError, require_whole
+from bnfit.families.tables.binned import Kde
+from bnfit.learning.driver import learn
+from bnfit.learning.em.gaussian_step import CollapsedError
+from bnfit.learning.options import Recipe, history_of, make_recipe
+from bnfit.learning.progress import Progress
+from bnfit.model.model import Model
+from bnfit.network.static import Network
+from bnfit.priors.choices import DEFAULT, BDeu, Expert
+from bnfit.records.encoded import Records
+from bnfit.utils.arrays import Floats
+
+_CRITERIA = "log_likelihood", "parameters", "aic", "bic"
+
+
+def compare(
+    network: Any,
+    data: Any,
+    *,
+    prior: Any = DEFAULT,
+    missing: Any = "em",
+    folds: int = 5,
+    **options: Any,
+) -> pl.DataFrame:
+    """Cross-validate every combination of the networks, priors and treatments of gaps given.
+
+    `network` is one network, a list or a dict by name. `prior` and `missing` are each one choice
+    or a list. Other options go to `fit`. The frame has a row for each combination, best first:
+
+    - `held_out`: the mean log-likelihood of a record that was left out of the fit;
+    - `difference` from the best, and its paired `standard_error`;
+    - `log_likelihood`, `parameters`, `aic` and `bic` of the network's maximum-likelihood fit to
+      all the records. Lower AIC and BIC are better. They are null where there is no such fit:
+      with a kernel density, or a variance that falls to 0.
+    """
+    folds = require_whole("folds", folds, 2)
+    if isinstance(network, list | tuple) and all(
+        isinstance(at, Network | Model | str) for at in network
+    ):
+        network = dict(enumerate(network, start=1))
+    networks = dict(network) if isinstance(network, Mapping) else {"network": network}
+    priors, treatments = (
+        each if isinstance(each, list | tuple) else [each] for each in (prior, missing)
+    )
+    recipes = {
+        name: [
+            (
+                _describe(choice, graph),
+                make_recipe(graph, prior=choice, missing=treatment, **options),
+            )
+            for choice, treatment in product(priors, treatments)
+        ]
+        for name, graph in networks.items()
+    }
+    if not (networks and priors and treatments):
+        raise BnfitError("There is nothing to compare: a list of choices is empty.")
+    firsts = {name: each[0][1] for name, each in recipes.items()}
+    rows: list[dict[str, Any]] = []
+    scores = []
+    with Workers(next(iter(firsts.values())).threads) as workers, Progress() as progress:
+        read = {name: recipe.read(data, workers) for name, recipe in firsts.items()}
+        _require_same_cells(read)
+        _refuse_models_of_one_graph(networks, read)
+        for name, candidates in recipes.items():
+            records = read[name]
+            criteria = _criteria(firsts[name], records, workers)
+            for described, recipe in candidates:
+                progress.update("Cross-validating", len(rows) / len(recipes) / len(candidates))
+                found, weights = held_out_scores(recipe, records, folds, workers)
+                scores.append(found)
+                per_row = weights.sum() / records.weights.sum()  # below 1 for sequences
+                choice = {
+                    "network": str(name),
+                    "prior": described,
+                    "missing": recipe.settings.missing,
+                }
+                rows.append(
+                    choice | {"held_out": per_row * np.average(found, weights=weights)} | criteria
+                )
+    best = scores[int(np.argmax([row["held_out"] for row in rows]))]
+    paired = [_paired(found * per_row, best * per_row, weights) for found in scores]
+    frame = pl.DataFrame(rows)
+    extra = pl.DataFrame(paired, ["difference", "standard_error"], orient="row")
+    ordered = pl.DataFrame([*frame[:, :4], *extra, *frame[:, 4:]])
+    ranks = np.argsort(-ordered["held_out"].to_numpy(), kind="stable")  # Polars' hangs in a fork
+    return pl.DataFrame([column[ranks] for column in ordered])
+
+
+def _require_same_cells(read: Mapping[Any, Records]) -> None:
+    """Likelihoods compare only where every network scores the same observations."""
+    (first, ours), *others = read.items()
+    for name, theirs in others:
+        for node in sorted({*ours.columns, *theirs.columns}):
+            if _outcomes(ours, node) != _outcomes(theirs, node):
+                raise BnfitError(
+                    f"Likelihoods compare only over the same columns, read in the same way, and "
+                    f"the networks {first!r} and {name!r} differ in {node!r}. Give both that node, "
+                    "if need be as a lone one, with the same states or bins."
+                )
+
+
+def _refuse_models_of_one_graph(networks: Mapping[Any, Any], read: Mapping[Any, Records]) -> None:
+    for one, other in combinations(networks, 2):
+        has_numbers = isinstance(networks[one], Model) or isinstance(networks[other], Model)
+        if has_numbers and _outline(read[one].network) == _outline(read[other].network):
+            raise BnfitError(
+                f"{one!r} and {other!r} have one graph. compare fits each network afresh, and so "
+                "would ignore their numbers and call them equal. To score models as they are, "
+                "take each one's log_likelihood of records that neither was fitted to, or run "
+                "bnfit score."
+            )
+
+
+def _outline(network: Network) -> object:
+    """All that a fit depends on, without the order of parents and states."""
+    tables = {}
+    for name in network.tables:
+        declared = network.declaration(name)
+        options = vars(declared) | {"states": set(declared.states or ()), "typical": None}
+        tables[name] = set(network.parents(name)), type(declared), options
+    return tables, set(map(frozenset, network.ties))
+
+
+def _outcomes(records: Records, node: str) -> object:
+    if node not in records.columns:
+        return None
+    declared = records.network.declaration(node)
+    return bool(declared.states), getattr(declared, "edges", None), records.columns[node].gaps
+
+
+def _criteria(recipe: Recipe, records: Records, workers: Workers) -> dict[str, float | None]:
+    none = dict.fromkeys(_CRITERIA)
+    if any(isinstance(records.network.declaration(at), Kde) for at in records.network.nodes):
+        return none
+    settings = replace(recipe.settings, missing="em", estimate="mean")
+    plain = replace(recipe, priors=dict.fromkeys(recipe.priors), settings=settings)
+    try:
+        model = learn(plain, records, workers)
+    except CollapsedError:
+        return none
+    trace, parameters = history_of(model).trace, model.free_parameters
+    return {
+        "log_likelihood": trace.log_likelihood,
+        "parameters": parameters,
+        "aic": 2 * parameters - 2 * trace.log_likelihood,
+        "bic": math.log(max(trace.records, 1)) * parameters - 2 * trace.log_likelihood,
+    }
+
+
+def _paired(found: Floats, best: Floats, weights: Floats) -> tuple[float, float | None]:
+    if not np.isfinite(found).all():
+        return -math.inf, None
+    mean = float(np.average(found - best, weights=weights))
+    variance = np.average((found - best - mean) ** 2, weights=weights)
+    return mean, math.sqrt(variance / max(weights.sum() - 1, 1))
+
+
+def _describe(prior: Any, network: Any = None) -> str:
+    if prior is DEFAULT and isinstance(network, Network):
+        prior = network.prior
+    if isinstance(prior, BDeu):
+        return f"BDeu({prior.ess:g})"
+    if isinstance(prior, Expert):
+        return f"Expert({prior.strength})"
+    if isinstance(prior, Mapping):
+        return ", ".join(f"{node}: {_describe(each)}" for node, each in prior.items())
+    return "none" if prior is None else str(getattr(prior, "value", prior))

@@ -1,0 +1,1 @@
+"""Gaussian factors and kernel densities: summed up where observed, integrated where not."""

@@ -1,0 +1,162 @@
+"""Rows of linear Gaussians, and their statistics.
+
+A row has q *members*: its continuous parents, then its own node. It takes 1 + q + q * q numbers of
+a flat array, in one of three forms:
+
+    a line:   variance; a point on the line (q); slopes (q - 1); then zeros
+    moments:  weight; means (q); a root R of the scatter about those means, R'R (q, q)
+    sums:     weight; sums (q) and products (q, q, lower triangle only) of the parents' distances
+              from a line's point, and of the node's distance from that line
+
+Every number is taken about a nearby point, so values like 1e9 ± 1 keep their digits. The root keeps
+those of a residual that is small beside its column's spread, which the scatter itself would lose.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bnfit.utils.arrays import Floats
+
+LEAST_WEIGHT = 1e-100
+"""A row with less counts as empty, since its scatter would soon underflow."""
+
+_ROUNDING_OF_SUMS = 1e-13  # an eigenvalue of their correlations that is under this is noise
+
+
+def row_width(members: int) -> int:
+    return 1 + members + members**2
+
+
+class Parts(NamedTuple):
+    """Views of rows with equally many members. The leading axes are those of the rows."""
+
+    first: Floats
+    centre: Floats
+    square: Floats
+
+    @staticmethod
+    def of(rows: Floats) -> "Parts":
+        members = math.isqrt(rows.shape[-1] - 1)
+        square = rows[..., 1 + members :].reshape(*rows.shape[:-1], members, members)
+        return Parts(rows[..., 0], rows[..., 1 : 1 + members], square)
+
+    @property
+    def slopes(self) -> Floats:
+        return self.square[..., 0, :-1]
+
+
+def outer(vectors: Floats) -> Floats:
+    return vectors[..., :, None] * vectors[..., None, :]
+
+
+def scatter_of(moments: Floats) -> Floats:
+    root = Parts.of(moments).square
+    return np.einsum("...ij,...ik->...jk", root, root)
+
+
+def spreads_of(moments: Floats) -> Floats:
+    """By member: the root of its own scatter."""
+    return np.sqrt(np.square(Parts.of(moments).square).sum(axis=-2))
+
+
+def joint_root(roots: Floats) -> Floats:
+    """One square root for all those that are stacked along the last axis but one."""
+    if roots.shape[-1] == 1:
+        return np.sqrt(np.square(roots).sum(axis=-2, keepdims=True))
+    return np.asarray(np.linalg.qr(roots, mode="r"))
+
+
+def root_of(scatter: Floats, squares: Floats) -> tuple[Floats, Floats]:
+    """From its lower triangle, and the members' sums of `squares`, which bound its rounding.
+
+    Also, by row, the share of those squares that is left in the narrowest direction.
+    """
+    scales = np.sqrt(np.where(squares > 0, squares, 1.0))
+    scaled = scatter / outer(scales) + (squares <= 0)[..., None] * np.eye(squares.shape[-1])
+    if squares.shape[-1] == 1:
+        return np.sqrt(np.maximum(scatter, 0.0)), scaled[..., 0, 0]
+    shares, directions = np.linalg.eigh(scaled)
+    lengths = np.sqrt(np.where(shares > _ROUNDING_OF_SUMS, shares, 0.0))
+    root = lengths[..., None] * directions.swapaxes(-1, -2) * (scales * (squares > 0))[..., None, :]
+    return root, shares[..., 0]
+
+
+def merged(first: Floats, second: Floats) -> Floats:
+    """The moments of two sets of records together (Chan, Golub and LeVeque, 1979)."""
+    out = first + second
+    one, other, both = Parts.of(first), Parts.of(second), Parts.of(out)
+    share = other.first / np.where(both.first > 0, both.first, 1.0)
+    apart = other.centre - one.centre
+    nearer = np.where((share > 0.5)[..., None], other.centre, one.centre)
+    both.centre[...] = nearer + apart * (share - (share > 0.5))[..., None]
+    between = apart[..., None, :] * np.sqrt(one.first * share)[..., None, None]
+    both.square[...] = joint_root(np.concatenate([one.square, other.square, between], axis=-2))
+    return out
+
+
+def centred(sums: Floats, lines: Floats) -> tuple[Floats, Floats]:
+    """Moments from sums about these lines; and by row, the share that `root_of` gives."""
+    out = sums.copy()
+    (weight, centre, square), line = Parts.of(out), Parts.of(lines)
+    shift = centre / np.where(weight > 0, weight, 1.0)[..., None]
+    scatter = square - outer(shift) * weight[..., None, None]
+    square[...], narrowest = root_of(scatter, np.diagonal(square, 0, -1, -2))
+    if line.slopes.size:
+        shift[..., -1] += (shift[..., :-1] * line.slopes).sum(axis=-1)
+        square[..., -1] += (square[..., :-1] * line.slopes[..., None, :]).sum(axis=-1)
+    centre[...] = (line.centre + shift) * (weight > 0)[..., None]
+    return out, narrowest
+
+
+def scaled(moments: Floats, factor: Floats | float) -> Floats:
+    """With each record's weight multiplied by `factor`: one for all, or by row."""
+    out = moments.copy()
+    weight, _, root = Parts.of(out)
+    weight *= factor
+    root *= np.sqrt(factor)[..., None, None]
+    return out * (out[..., :1] > LEAST_WEIGHT)
+
+
+def squared_residuals(moments: Floats, lines: Floats) -> Floats:
+    """By row: their weighted sum over the records behind these moments."""
+    (weight, means, root), line = Parts.of(moments), Parts.of(lines)
+    along = np.concatenate([-line.slopes, np.ones((*line.first.shape, 1))], axis=-1)
+    bias = ((means - line.centre) * along).sum(axis=-1)
+    return np.square((root * along[..., None, :]).sum(axis=-1)).sum(axis=-1) + weight * bias**2
+
+
+class Groups:
+    """A flat array of rows, in runs of equal width."""
+
+    def __init__(self, runs: Sequence[tuple[int, int]] = ()) -> None:
+        """`runs` holds (members, rows)."""
+        self._runs, self.size = [], 0
+        for members, rows in runs:
+            width = row_width(members)
+            self._runs.append((slice(self.size, self.size + rows * width), width))
+            self.size += rows * width
+
+    def rows(self, *flats: NDArray[Any]) -> Iterator[list[NDArray[Any]]]:
+        """For each run, a (rows, width) view of each array."""
+        return ([flat[span].reshape(-1, width) for flat in flats] for span, width in self._runs)
+
+    def merged(self, first: Floats, second: Floats) -> Floats:
+        return self.joined(merged(*rows) for rows in self.rows(first, second))
+
+    def centred(self, sums: Floats, lines: Floats) -> Floats:
+        return self.joined(centred(*rows)[0] for rows in self.rows(sums, lines))
+
+    def log_likelihood(self, moments: Floats, lines: Floats) -> float:
+        total = 0.0
+        for seen, line in self.rows(moments, lines):
+            misfit = squared_residuals(seen, line) / line[:, 0]
+            total -= 0.5 * float((seen[:, 0] * np.log(math.tau * line[:, 0]) + misfit).sum())
+        return total
+
+    @staticmethod
+    def joined(runs: Iterator[Floats]) -> Floats:
+        return np.concatenate([np.empty(0), *(rows.ravel() for rows in runs)])

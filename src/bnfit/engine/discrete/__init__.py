@@ -1,0 +1,1 @@
+"""Counting, and variable elimination over the gaps of discrete nodes."""

@@ -1,0 +1,228 @@
+"""Choose the order in which a piece's variables are summed out.
+
+The search is greedy on the quotient graph: summing a variable out merges the scopes that hold it
+into one new scope, and no edge is ever stored. Its time is near linear in the piece.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bnfit.engine.runtime.containers import leader, words
+from bnfit.engine.runtime.hashing import uniform
+from bnfit.engine.runtime.jit import at, inlined, outlined, wide
+from bnfit.utils.arrays import Ints
+
+MAX_CELLS = 2**28
+"""The most table cells that one piece may need: 2 GiB of products, and up to as much again."""
+
+_CELLS_WORTH_A_TRY = 500.0  # one more try takes about as long as this many cells a variable
+_MAX_TRIES = 48
+_HOPELESS = 1e3 * MAX_CELLS
+_MAX_SCORE = 2.0**35
+_VARIABLE_BITS = 27
+_DONE = np.iinfo(np.int64).max
+
+
+class Scopes(NamedTuple):
+    """A piece's factors, followed by one message for each variable summed out so far."""
+
+    states: Ints  # (variables,)
+    start: Ints  # (factors + variables + 1,) into the next two
+    member: Ints
+    stride: Ints
+
+
+class Search(NamedTuple):
+    best: Ints  # (variables,) the cheapest order found
+    order: Ints  # (variables,) the order being tried
+    holder_start: Ints  # (variables + 1,) into `holders`
+    holder_count: Ints  # (variables,)
+    holders: Ints  # the scopes that hold each variable, perhaps merged into others since
+    merged_into: Ints  # (factors + variables,)
+    tournament: Ints  # (2 * variables,) a binary tree of minima over (score, variable)
+    clock: Ints  # (1,) a fresh value for each use of the next three, which spares clearing them
+    scope_seen: Ints
+    variable_seen: Ints
+    is_neighbour: Ints
+    near: Ints  # (variables,) neighbours of the variable being scored
+    far: Ints  # (variables,) neighbours of one of those
+
+
+def scopes_for(variables: int, factors: int, entries: int) -> Scopes:
+    # Messages that average 32 variables would be far past MAX_CELLS.
+    pool = entries + 33 * variables
+    return Scopes(words(variables), words(factors + variables + 1), words(pool), words(pool))
+
+
+def search_for(variables: int, factors: int, entries: int) -> Search:
+    return Search(
+        best=words(variables),
+        order=words(variables),
+        holder_start=words(variables + 1),
+        holder_count=words(variables),
+        holders=words(entries),
+        merged_into=words(factors + variables),
+        tournament=np.empty(2 * variables, np.int64),
+        clock=np.zeros(1, np.int64),
+        scope_seen=np.zeros(factors + variables, np.int64),
+        variable_seen=np.zeros(variables, np.int64),
+        is_neighbour=np.zeros(variables, np.int64),
+        near=words(variables),
+        far=words(variables),
+    )
+
+
+@outlined
+def choose_order(
+    scopes: Scopes, search: Search, variables: int, factors: int, widest: float
+) -> float:
+    """Leave the cheapest order found in `search.best`, and return its cost in cells.
+
+    Try 0 takes the lightest variable first, try 1 the one that adds the fewest edges, and later
+    tries repeat those with seeded noise, for as long as the piece's cost pays for them. A piece
+    over `widest` cells will not run, and so pays little.
+    """
+    least = math.inf
+    for attempt in range(_MAX_TRIES):
+        cost = _try_order(scopes, search, variables, factors, attempt, least)
+        if cost < least:
+            least = cost
+            for step in range(variables):
+                search.best[step] = search.order[step]
+        if min(least, 16 * widest) < _CELLS_WORTH_A_TRY * variables * (attempt + 1):
+            break
+        if attempt >= 3 and least > _HOPELESS:
+            break
+    return least
+
+
+@inlined
+def _try_order(
+    scopes: Scopes, search: Search, variables: int, factors: int, attempt: int, to_beat: float
+) -> float:
+    _index_holders(scopes, search, variables, factors)
+    for position in range(2 * variables):
+        search.tournament[position] = _DONE
+    # The variables to score are kept where the next message will be: at first, all of them.
+    first, stop = wide(scopes.start[factors]), wide(scopes.start[factors] + variables)
+    for variable in range(variables):
+        scopes.member[at(first + variable)] = variable
+    cost = 0.0
+    for step in range(variables):
+        for position in range(first, stop):
+            variable = wide(scopes.member[at(position)])
+            score = wide(min(_score(scopes, search, variable, attempt), _MAX_SCORE))
+            _rank(search.tournament, variables, variable, score << _VARIABLE_BITS | variable)
+        variable = search.order[step] = search.tournament[1] & (1 << _VARIABLE_BITS) - 1
+        _rank(search.tournament, variables, variable, _DONE)
+        message = factors + step
+        count, cells = _neighbours(scopes, search, variable, search.near, math.inf)
+        first, stop = scopes.start[message], scopes.start[message] + count
+        cost += cells
+        if cost >= to_beat or stop > len(scopes.member):
+            return math.inf
+        for neighbour in range(count):
+            scopes.member[at(first + neighbour)] = search.near[neighbour]
+        scopes.start[message + 1] = stop
+        search.merged_into[message] = message
+        for holder in range(search.holder_count[variable]):
+            scope = search.holders[at(search.holder_start[variable] + holder)]
+            search.merged_into[at(scope)] = message
+    return cost
+
+
+@inlined
+def _index_holders(scopes: Scopes, search: Search, variables: int, factors: int) -> None:
+    for variable in range(variables):
+        search.holder_count[variable] = 0
+    for entry in range(scopes.start[factors]):
+        search.holder_count[at(scopes.member[entry])] += 1
+    search.holder_start[0] = 0
+    for variable in range(variables):
+        stop = search.holder_start[variable] + search.holder_count[variable]
+        search.holder_start[variable + 1] = stop
+        search.holder_count[variable] = 0
+    for factor in range(factors):
+        search.merged_into[factor] = factor
+        for entry in range(scopes.start[factor], scopes.start[factor + 1]):
+            held = at(scopes.member[at(entry)])
+            search.holders[at(search.holder_start[held] + search.holder_count[held])] = factor
+            search.holder_count[held] += 1
+
+
+@inlined
+def _rank(tournament: Ints, variables: int, variable: int, key: int) -> None:
+    position = at(variables + variable)
+    tournament[position] = key
+    while position > at(1):
+        key = min(key, tournament[position ^ at(1)])
+        position >>= at(1)
+        tournament[position] = key
+
+
+@inlined
+def _score(scopes: Scopes, search: Search, variable: int, attempt: int) -> float:
+    count, cells = _neighbours(scopes, search, variable, search.near, _MAX_SCORE)
+    if attempt == 0 or cells > _MAX_SCORE:
+        return cells
+    noise = uniform(at(attempt << 48 | count << 32 | variable)) if attempt > 1 else 0.0
+    if attempt % 4 == 2:
+        return cells * (1.0 + 7.0 * noise)
+    fill = _new_edges(scopes, search, count)
+    return 64.0 * fill * (1.0 + 0.5 * noise) + math.log2(cells)
+
+
+@outlined
+def _new_edges(scopes: Scopes, search: Search, count: int) -> float:
+    """The edges missing among `search.near`, each weighed by its two ends' states."""
+    mark = search.clock[0]
+    total = 0.0
+    for neighbour in range(count):
+        search.is_neighbour[search.near[neighbour]] = mark
+        total += scopes.states[search.near[neighbour]]
+    fill = 0.0
+    for neighbour in range(count):
+        variable = wide(search.near[neighbour])
+        unlinked = total - scopes.states[variable]
+        for other in range(_neighbours(scopes, search, variable, search.far, 2.0**200)[0]):
+            if search.is_neighbour[search.far[other]] == mark:
+                unlinked -= scopes.states[search.far[other]]
+        fill += scopes.states[variable] * unlinked
+    return fill
+
+
+@inlined
+def _neighbours(
+    scopes: Scopes, search: Search, variable: int, found: Ints, enough: float
+) -> tuple[int, float]:
+    """List a variable's neighbours; return their number and the cells of their joint table.
+
+    Stopping at `enough` cells, and forgetting spent scopes on the way, keeps a variable with
+    thousands of neighbours from costing that much each time one of them goes.
+    """
+    now = search.clock[0] = search.clock[0] + 1
+    search.variable_seen[at(variable)] = now
+    count, cells = 0, float(scopes.states[at(variable)])
+    first = search.holder_start[at(variable)]
+    last = holder = first + search.holder_count[at(variable)] - 1
+    while holder >= first and cells <= enough:
+        scope = at(leader(search.merged_into, search.holders[at(holder)]))
+        start, stop = scopes.start[scope], scopes.start[scope + at(1)]
+        if stop - start < 2 or search.scope_seen[scope] == now:
+            search.holders[at(holder)] = search.holders[at(last)]
+            last -= 1
+        else:
+            search.holders[at(holder)] = scope
+            search.scope_seen[scope] = now
+            for entry in range(at(start), at(stop)):
+                member = at(scopes.member[entry])
+                if search.variable_seen[member] != now:
+                    search.variable_seen[member] = now
+                    found[at(count)] = member
+                    count += 1
+                    cells *= scopes.states[member]
+        holder -= 1
+    search.holder_count[at(variable)] = last + 1 - first
+    return count, cells

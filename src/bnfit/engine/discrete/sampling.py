@@ -1,0 +1,67 @@
+"""Draw nodes given their parents."""
+
+import numpy as np
+
+from bnfit.engine.discrete.counting import RUN, index_records, scope_size
+from bnfit.engine.factor_graph import GAUSSIAN, MAX, Graph
+from bnfit.engine.runtime.hashing import scrambled, uniform
+from bnfit.engine.runtime.jit import at, inlined, kernel, wide
+from bnfit.utils.arrays import Codes, Floats, Ints
+
+
+def sample_gaps(graph: Graph, codes: Codes, values: Floats, records: range, key: int) -> None:
+    """Draw each missing state given its parents. No gap may have an observed descendant.
+
+    A cell's random number follows from `key` and the cell's place, however records are split.
+    """
+    _sample(graph, codes, values, records.start, records.stop, np.empty(RUN, np.int32), key)
+
+
+@kernel
+def _sample(
+    graph: Graph, codes: Codes, values: Floats, start: int, stop: int, indices: Ints, key: int
+) -> None:
+    for first in range(start, stop, RUN):
+        count = min(RUN, stop - first)
+        for node in range(graph.tables):
+            if graph.kind[node] >= GAUSSIAN:
+                continue
+            is_max, states = graph.kind[node] == MAX, wide(graph.states[node])
+            if not is_max:
+                index_records(
+                    graph, codes, node, scope_size(graph, node) - 1, first, count, indices
+                )
+            counter = at(key) + at(node * codes.shape[1])
+            for record in range(first, first + count):
+                if codes[node, at(record)] >= 0:
+                    continue
+                seed = counter + at(record)
+                if is_max:
+                    state = _sample_max(graph, codes, values, node, record, scrambled(seed))
+                else:
+                    state = _pick(values, wide(indices[at(record - first)]), states, seed)
+                codes[node, at(record)] = state
+
+
+@inlined
+def _pick(values: Floats, row: int, states: int, seed: int) -> int:
+    chance, below, state = uniform(seed), 0.0, 0
+    for lower in range(at(row), at(row + states - 1)):
+        below += values[lower]
+        state += below <= chance
+    return state
+
+
+@inlined
+def _sample_max(
+    graph: Graph, codes: Codes, values: Floats, node: int, record: int, seed: int
+) -> int:
+    offset, levels = wide(graph.offset[node]), wide(graph.states[node])
+    last = graph.scope_start[node + 1] - 1
+    level = _pick(values, offset, levels, seed)
+    for entry in range(graph.scope_start[node], last):
+        state = codes[graph.scope_node[entry], record]
+        if state != graph.scope_rest[entry]:
+            row = offset + graph.scope_stride[entry] + (state * levels + level) * levels
+            level = _pick(values, row, levels, seed + at(entry + 1))
+    return wide(abs(graph.scope_rest[last] - level))

@@ -1,0 +1,185 @@
+"""Records prepared once for any number of E-steps."""
+
+import threading
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from bnfit.engine.continuous.moments import Groups
+from bnfit.engine.continuous.observed import observed_moments, observed_points
+from bnfit.engine.discrete.bundled_counting import observed_counts
+from bnfit.engine.discrete.compiling import TooWideError
+from bnfit.engine.discrete.passes import Runner
+from bnfit.engine.factor_graph import Graph
+from bnfit.engine.hybrid import Section
+from bnfit.engine.jobs import Inferred, Job, hidden_points, plan_jobs, run_jobs
+from bnfit.engine.runtime.threads import Workers, split
+from bnfit.engine.values import Expectation, Points, ScoredPoints, Values, weighted_sum
+from bnfit.utils.arrays import Cells, Floats, Ints
+
+MAX_CUTS = 8  # steps merge within a cut only, so more of them would slow every E-step
+
+_MAX_TASKS = 16
+_GAPS_A_CUT = 2**13
+_CELLS_A_PASS = 2**15
+_WIDEST_BESIDE_LOOSE = 2**20
+
+
+class Batch(NamedTuple):
+    """Records of one graph. Sequences of unlike lengths come in several, over the same values."""
+
+    graph: Graph
+    cells: Cells
+    weights: Floats
+    gaps: Ints  # each node's missing cells, or more
+
+
+class Prepared:
+    """Constant statistics from the observed factors, and jobs for the rest. It merges."""
+
+    def __init__(self, size: int, groups: Groups) -> None:
+        self.groups = groups
+        self.counts, self.moments = np.zeros(size), np.zeros(groups.size)
+        self.points: list[tuple[Points, Floats]] = []
+        self.constant = 0.0
+        """Of the log-likelihood."""
+        self.jobs: list[Job] = []
+        self.approximated = 0.0
+        """The weight of the records that have a loose piece."""
+
+    @property
+    def bytes(self) -> int:
+        points = sum(20 * len(weights) for _, weights in self.points)
+        return points + sum(job.bytes for job in self.jobs)
+
+    def add(
+        self,
+        batch: Batch,
+        workers: Workers,
+        cuts: int = MAX_CUTS,
+        approximate: bool | float = False,
+    ) -> None:
+        """`approximate` is the most cells that a piece may take before it is left loose. If it is
+        True, pieces are only left loose once some piece is too wide to be exact at all."""
+        graph, cells, weights, gaps = batch
+        self.counts += observed_counts(graph, cells.codes, weights, gaps, workers)
+        if len(graph.continuous):
+            moments = observed_moments(graph, cells, weights, self.groups, workers)
+            self.moments = self.groups.merged(self.moments, moments)
+            points, record = observed_points(graph, cells, range(len(weights)))
+            self.points += [(points, weights[record])] if len(record) else []
+        hidden = int(gaps.sum()) * graph.infers + len(graph.max_gates) * len(weights)
+        runs = split(len(weights), min(hidden // _GAPS_A_CUT, cuts)) if hidden else []
+
+        def plan(widest: float | None) -> list[Job]:
+            parts = workers.map(
+                lambda run: plan_jobs(graph, cells, weights, run, widest, workers), runs
+            )
+            return [job for part in parts for job in part]
+
+        try:
+            jobs = plan(None if isinstance(approximate, bool) else approximate)
+        except TooWideError:
+            if approximate is not True:
+                raise
+            jobs = plan(_WIDEST_BESIDE_LOOSE)
+        self.jobs += jobs
+        self.approximated += weights[
+            [*{piece.record for job in jobs for piece, _ in job.loose}]
+        ].sum()
+
+    def absorb(self, other: "Prepared") -> None:
+        self.counts += other.counts
+        self.moments = self.groups.merged(self.moments, other.moments)
+        self.points += other.points
+        self.constant += other.constant
+        self.jobs += other.jobs
+        self.approximated += other.approximated
+
+
+class Elsewhere(Protocol):
+    """Jobs that other processes hold."""
+
+    cells: int
+    points: list[tuple[Points, Floats]]
+
+    def run(self, values: Values) -> Iterable[Inferred]: ...
+
+
+class Evidence:
+    """`alone` is for callers that run very many E-steps, in threads of their own."""
+
+    def __init__(
+        self,
+        prepared: Prepared,
+        workers: Workers,
+        elsewhere: Elsewhere | None = None,
+        alone: bool = False,
+    ) -> None:
+        self.prepared, self._workers, self._elsewhere = prepared, workers, elsewhere
+        self._local, self._seen = threading.local(), np.flatnonzero(prepared.counts)
+        self._scored = [(ScoredPoints(points), weights) for points, weights in prepared.points]
+        jobs, cells = prepared.jobs, sum(job.cells for job in prepared.jobs)
+        worth = min(cells // max(_CELLS_A_PASS, len(prepared.counts) // 2), _MAX_TASKS)
+        self._tasks = _deal(jobs, len(split(len(jobs), worth))) if jobs else []
+        self.cells = cells + (elsewhere.cells if elsewhere else 0)
+        """Table cells that one E-step works through. It is 0 when plain counting is exact."""
+        self.is_serial = alone or (len(self._tasks) <= 1 and elsewhere is None)
+        """Whether an E-step stays in the thread that asks for it."""
+
+    def points(self) -> tuple[Points, Floats, Floats]:
+        """Those that an expectation weighs, in its order; the weight known to be in their rows;
+        and an even share of the weight whose row is hidden."""
+        hidden = hidden_points([job for task in self._tasks for job in task])
+        hidden += self._elsewhere.points if self._elsewhere else []
+        parts = [(*Section().points, np.empty(0), np.empty(0))]
+        parts += [(*points, known, np.zeros(len(known))) for points, known in self.prepared.points]
+        parts += [(*points, np.zeros(len(shares)), shares) for points, shares in hidden]
+        rows, values, known, shared = map(np.concatenate, zip(*parts, strict=True))
+        return Points(rows, values), known, shared
+
+    def expect(self, values: Values, rng: np.random.Generator | None = None) -> Expectation:
+        """The log-likelihood and statistics; with `rng` (and `alone`), those of one draw."""
+        prepared, groups = self.prepared, self.prepared.groups
+
+        def run(task: list[Job]) -> Inferred:
+            return run_jobs(self._workers.while_open(task), values, self._runner(), rng)
+
+        each: Any = map if self.is_serial else self._workers.map
+        parts = chain(
+            each(run, self._tasks), self._elsewhere.run(values) if self._elsewhere else ()
+        )
+        log_likelihood = weighted_sum(prepared.counts[self._seen], values.logs[self._seen])
+        counts, sums = prepared.counts.copy(), np.zeros(groups.size)
+        point_weights = [np.empty(0), *(weights for _, weights in prepared.points)]
+        for part in parts:
+            log_likelihood += part.log_likelihood
+            counts += part.counts
+            sums += part.sums
+            point_weights += part.point_weights
+        if groups.size:
+            log_likelihood += groups.log_likelihood(prepared.moments, values.lines)
+            for scored, weights in self._scored:
+                log_likelihood += weighted_sum(weights, scored.under(values.densities))
+            sums = groups.merged(prepared.moments, groups.centred(sums, values.lines))
+        log_likelihood += prepared.constant
+        return Expectation(log_likelihood, counts, sums, np.concatenate(point_weights))
+
+    def _runner(self) -> Runner:
+        if not hasattr(self._local, "runner"):
+            self._local.runner = Runner()
+        runner: Runner = self._local.runner
+        return runner
+
+
+def _deal(jobs: list[Job], hands: int) -> list[list[Job]]:
+    """Share jobs among tasks of about equal work."""
+    tasks: list[list[Job]] = [[] for _ in range(hands)]
+    work = [0] * hands
+    for job in sorted(jobs, key=lambda job: -job.cells):
+        idlest = work.index(min(work))
+        tasks[idlest].append(job)
+        work[idlest] += job.cells
+    return tasks

@@ -1,0 +1,1 @@
+"""Linear Gaussian nodes: least squares on moments, with a conjugate prior as more moments."""

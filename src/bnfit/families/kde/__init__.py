@@ -1,0 +1,1 @@
+"""Kernel density nodes: a density for each row of their discrete parents."""

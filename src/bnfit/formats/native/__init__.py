@@ -1,0 +1,1 @@
+"""bnfit's own files: the model file and the TOML network file."""

@@ -1,0 +1,234 @@
+"""Records on a Dask cluster. Each partition is cut into jobs once, and those stay on its worker."""
+
+import copy
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial, reduce
+from itertools import count, islice
+from typing import Any, TypeVar
+
+from bnfit.engine.discrete.passes import Runner
+from bnfit.engine.jobs import Inferred, Job, hidden_points, run_jobs
+from bnfit.engine.runtime.threads import Workers, split
+from bnfit.engine.values import Points, Values
+from bnfit.errors import BnfitError
+from bnfit.learning.data.dataset import Gathered, Reader, Stream
+from bnfit.learning.data.statistics import Plan, Share
+from bnfit.learning.progress import Progress
+from bnfit.network.static import Network
+from bnfit.records.audit import Audit
+from bnfit.records.columns import SEQUENCE
+from bnfit.records.encoded import Records
+from bnfit.records.schema.inference import Survey
+from bnfit.records.schema.numbers import Grouping
+from bnfit.records.sources.files import RecordFile, as_file
+from bnfit.records.sources.frames import is_instance
+from bnfit.records.sources.headers import ColumnFinder
+from bnfit.records.sources.parquet import scanned
+from bnfit.records.sources.partitions import is_repeatable, parts_of_data
+from bnfit.utils.arrays import Floats, starts_of
+from bnfit.utils.extras import needing
+from bnfit.utils.labels import spare_name
+
+Result = TypeVar("Result")
+
+_CELLS_A_SLICE = 2**24
+_PATIENCE = 10  # seconds, for a scheduler and its first worker
+
+
+def client_for(data: Any, scheduler: str | None, stack: ExitStack) -> Any:
+    """The client that is to do the work, or None to do it in this process."""
+    if scheduler is None:
+        with suppress(ImportError, ValueError):  # there is no client
+            if is_instance(data, "dask.dataframe", "DataFrame"):
+                from distributed import get_client
+
+                return get_client()
+        return None
+    with needing("dask"):
+        from distributed import Client
+    try:
+        client = stack.enter_context(Client(scheduler, timeout=_PATIENCE, set_as_default=False))
+        client.wait_for_workers(1, _PATIENCE)
+    except (OSError, ValueError) as error:
+        raise BnfitError(f"Cannot use the Dask scheduler at {scheduler}: {error}") from None
+    return client
+
+
+class Cluster:
+    """If a worker dies, Dask reads and cuts its partitions again on another."""
+
+    def __init__(self, reader: Reader, data: Any, client: Any) -> None:
+        self._reader, self._client = reader, client
+        self._partitions = _partitions(data, reader)
+        self._network = None if reader.is_open else reader.declared
+        self._first_rows = [0] * len(self._partitions)  # known after the first pass
+        self.audit = Audit()
+
+    def regroup(self, grouping: Grouping) -> None:
+        self._reader = self._reader._replace(grouping=grouping)
+        self._network = None if self._reader.is_open else self._reader.declared
+
+    def gather(self, plan: Plan) -> Gathered:
+        network = self._decided()
+        held = self._submit(partial(_hold, self._reader, network, plan))
+        sent = self._client.gather(self._client.map(_Held.sent, held, pure=False))
+        shares, cells, points, audits = zip(*sent, strict=True)
+        self.audit = reduce(Audit.absorb, audits, Audit())
+        self._first_rows = starts_of([at.tally.census.rows for at in shares])[:-1].tolist()
+        remote = _Remote(self._client, held, cells, points) if any(cells) else None
+        return Gathered(plan.layout(network), reduce(Share.absorb, shares), remote)
+
+    def each(self, work: Callable[[Records, Workers], Result]) -> Iterable[Result]:
+        found = self._client.gather(
+            self._submit(partial(_each, self._reader, self._decided(), work))
+        )
+        self.audit = reduce(Audit.absorb, (audit for _, audit in found), Audit())
+        return [result for results, _ in found for result in results]
+
+    def _decided(self) -> Network:
+        if self._network is None:
+            surveys = self._client.gather(self._submit(partial(_survey, self._reader)))
+            self._network = self._reader.decided(self._reader.merged(surveys))
+        return self._network
+
+    def _submit(self, work: Callable[[Any, int], Any]) -> list[Any]:
+        from dask import delayed
+
+        task, shared = delayed(_on_partition, pure=False), delayed(work, pure=False)
+        placed = zip(self._partitions, self._first_rows, count(1))
+        return list(self._client.compute([task(shared, *each) for each in placed]))
+
+
+class _Held:
+    def __init__(self, share: Share, audit: Audit) -> None:
+        self._audit = audit
+        self.jobs: list[Job] = share.prepared.jobs
+        self._share, self._bytes = share, share.prepared.bytes
+        share.prepared.jobs = []
+
+    def sent(self) -> tuple[Share, int, list[tuple[Points, Floats]], Audit]:
+        cells = sum(job.cells for job in self.jobs)
+        return copy.deepcopy(self._share), cells, hidden_points(self.jobs), self._audit
+
+    def __sizeof__(self) -> int:
+        """By this, Dask knows to bring the work to the jobs."""
+        return self._bytes
+
+
+class _Remote:
+    def __init__(
+        self,
+        client: Any,
+        held: Sequence[Any],
+        cells: Sequence[int],
+        points: Sequence[list[tuple[Points, Floats]]],
+    ) -> None:
+        self._client, self._held = client, held
+        self.cells, self.points = sum(cells), [each for partition in points for each in partition]
+
+    def run(self, values: Values) -> Iterator[Inferred]:
+        """One task for each thread of each worker, over the partitions that are there."""
+        client, holders = self._client, self._client.who_has(self._held)
+        threads = client.nthreads()
+        hands: dict[int, list[int]] = {}
+        by_worker: dict[Any, list[int]] = {}
+        for number, future in enumerate(self._held):
+            by_worker.setdefault(min(holders.get(future.key) or [number]), []).append(number)
+        for worker, numbers in by_worker.items():
+            many = min(threads.get(worker, 1), len(numbers))
+            hands |= {numbers[hand]: numbers[hand::many] for hand in range(many)}
+        tasks = [
+            client.submit(_infer, _Sealed(values), *(self._held[at] for at in hand), pure=False)
+            for hand in hands.values()
+        ]
+        weighed: dict[int, list[Floats]] = {}
+        for hand, (inferred, counts) in zip(hands.values(), client.gather(tasks), strict=True):
+            weights = iter(inferred.point_weights)
+            weighed |= {at: [*islice(weights, jobs)] for at, jobs in zip(hand, counts, strict=True)}
+            yield inferred._replace(point_weights=[])
+        in_order = [each for number in sorted(weighed) for each in weighed[number]]
+        yield Inferred(0.0, 0.0 * values.probs, 0.0 * values.lines, in_order)
+
+
+class _Sealed:
+    """Dask would rebuild a tuple or a dict among a task's arguments, and lose its class."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+def _on_partition(
+    work: Callable[[Any, int], Result], data: Any, first_row: int, number: int
+) -> Result:
+    try:
+        return work(data.content if isinstance(data, _Sealed) else data, first_row)
+    except BnfitError as error:
+        raise type(error)(f"In partition {number:,}: {error}") from None
+
+
+def _stream(reader: Reader, network: Network, data: Any, first_row: int) -> Stream:
+    groups = partial(reader.groups, data)
+    return Stream(reader, groups, Workers(1), math.inf, Progress(), network, first_row)
+
+
+def _survey(reader: Reader, data: Any, _: int) -> Survey:
+    return reader.merged(map(reader.survey, reader.groups(data)))
+
+
+def _hold(reader: Reader, network: Network, plan: Plan, data: Any, first_row: int) -> _Held:
+    stream = _stream(reader, network, data, first_row)
+    return _Held(stream.gather(plan).share, stream.audit)
+
+
+def _each(
+    reader: Reader,
+    network: Network,
+    work: Callable[[Records, Workers], Result],
+    data: Any,
+    first_row: int,
+) -> tuple[list[Result], Audit]:
+    stream = _stream(reader, network, data, first_row)
+    return list(stream.each(work)), stream.audit
+
+
+def _infer(values: _Sealed, *held: _Held) -> tuple[Inferred, list[int]]:
+    jobs = (job for each in held for job in each.jobs)
+    return run_jobs(jobs, values.content, Runner()), [len(each.jobs) for each in held]
+
+
+def _partitions(data: Any, reader: Reader) -> list[Any]:
+    """No sequence is split. Files are read by the workers, which must see the same paths."""
+    roles = reader.roles
+    if is_instance(data, "dask.dataframe", "DataFrame"):
+        if roles.time:
+            names = ColumnFinder([*map(str, data.columns)], []).find(roles.sequence or SEQUENCE)
+            data = _by_sequence(data, names[0]) if names else data.repartition(npartitions=1)
+        return list(data.to_delayed())
+    if not is_repeatable(data):
+        raise BnfitError("A cluster needs records that it can read again: files or a Dask frame.")
+    parts = [_absolute(as_file(part)) for part in parts_of_data(data) or [data]]
+    slices = [parts] if roles.time else [each for part in parts for each in _slices(part)]
+    return [*map(_Sealed, slices)]
+
+
+def _by_sequence(frame: Any, position: int) -> Any:
+    """Ids that differ only in their outer spaces are one sequence."""
+    ids = frame[frame.columns[position]]
+    key = spare_name("id", frame.columns)
+    return frame.assign(**{key: ids.astype(str).str.strip()}).shuffle(key)
+
+
+def _slices(part: Any) -> list[Any]:
+    """Only Parquet can be read from the middle. Equal slices keep all workers busy."""
+    if not (isinstance(part, RecordFile) and part.is_mapped and part.kind == "parquet"):
+        return [part]
+    frame, rows = scanned(part.path, part.kind, str(part.path))
+    runs = split(rows, 2 * rows * len(frame.collect_schema()) // _CELLS_A_SLICE)
+    return [frame.slice(run.start, len(run)) for run in runs] if len(runs) > 1 else [part]
+
+
+def _absolute(part: Any) -> Any:
+    return replace(part, path=part.path.absolute()) if isinstance(part, RecordFile) else part

@@ -1,0 +1,1 @@
+"""Expectation maximisation: its steps, its acceleration and its starts."""

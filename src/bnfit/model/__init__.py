@@ -1,0 +1,1 @@
+"""A network with its numbers, and the questions that it answers."""

@@ -1,0 +1,357 @@
+"""A network with its numbers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypedDict, Unpack
+
+import numpy as np
+import polars as pl
+
+from bnfit.display.notebook import ShownModel
+from bnfit.engine.runtime.threads import Workers
+from bnfit.errors import BnfitError, counted, require_number, require_whole
+from bnfit.families.gaussian.cpd import GaussianNode, NormalInverseGamma
+from bnfit.families.kde.cpd import KdeNode
+from bnfit.families.tables.cpd import Table
+from bnfit.model.extra_statistics import Kept
+from bnfit.model.history import History, Trace
+from bnfit.model.inference import Inference
+from bnfit.model.query import Question
+from bnfit.model.summary import summarise
+from bnfit.network.coercion import NetworkLike, as_network
+from bnfit.network.dynamic import DynamicNetwork
+from bnfit.network.static import Network
+from bnfit.parameters.importing import completed_by, parameters_from
+from bnfit.parameters.layout import Layout, Parameters
+from bnfit.priors.dirichlet import Dirichlet
+from bnfit.records.columns import SEQUENCE, Source
+from bnfit.records.encoded import Records, code_records
+from bnfit.records.selection import Roles
+from bnfit.records.sources.polars import frame_of_records
+from bnfit.utils.arrays import Floats
+from bnfit.utils.labels import spare_name
+
+_MAX_SAMPLE_CELLS = 2**32
+
+
+class Reading(TypedDict, total=False):
+    """Options of the methods that take records."""
+
+    latent: Sequence[str]  # nodes that need no column, and whose columns are ignored
+    unknown: str  # "missing" takes a value that is no state for a gap
+    sequence: str | None  # for a dynamic network; by default the columns of its fit
+    time: str | None
+
+
+class Learned(NamedTuple):
+    """What a fitted model holds beyond its numbers."""
+
+    counts: Floats
+    moments: Floats  # a kernel density's row has its weight alone
+    columns: Floats  # (continuous nodes, 3): the moments of each one's observed cells
+    priors: Mapping[str, Dirichlet]
+    normal_priors: Mapping[str, NormalInverseGamma]
+    kept: Kept
+    history: History
+
+
+class Model(ShownModel):
+    """A network with its numbers. It never changes; get one from `fit`, `load` or `from_tables`.
+
+    `model[node]` is that node's table, and iterating gives the tables' names.
+    """
+
+    def __init__(
+        self, layout: Layout, parameters: Parameters, learned: Learned | None = None
+    ) -> None:
+        self._layout, self._parameters, self._learned = layout, parameters, learned
+        self._history = learned.history if learned else None
+
+    @classmethod
+    def from_tables(cls, network: NetworkLike, tables: Mapping[str, Any]) -> "Model":
+        """A model with given numbers: for each node an array, the parents' axes and then its own.
+
+        A node without declared states gets "0", "1", ... A row may miss 1 by rounding. A noisy
+        node may take `{"leak": ..., "strengths": ...}`, and any compact one `{"rows": ...}`. A
+        Gaussian takes `{"intercept": ..., "coefficients": ..., "variance": ...}`, and a `Kde` a
+        density from `bnfit.kde`, or nested lists of them by parent.
+        """
+        network = as_network(network)
+        if not isinstance(tables, Mapping):
+            raise BnfitError("The tables must be a dict of arrays by node.")
+        given = {network.find_table(name): numbers for name, numbers in tables.items()}
+        layout = Layout(completed_by(network, given))
+        return cls(layout, parameters_from(layout, given))
+
+    @property
+    def network(self) -> Network:
+        return self._layout.network
+
+    @property
+    def history(self) -> History | None:
+        """How the model was learned, or None if its numbers were given."""
+        return self._history
+
+    @property
+    def trace(self) -> Trace | None:
+        return None if self._history is None else self._history.trace
+
+    @property
+    def latent(self) -> tuple[str, ...]:
+        return self.network.latent if self._history is None else self._history.settings.latent
+
+    @property
+    def free_parameters(self) -> int:
+        """How many numbers were free to be learned. What is tied counts once, and a `Kde` not."""
+        frozen = () if self._history is None else self._history.settings.frozen
+        lines = self._layout.lines
+        gaussians = [
+            each for at, each in lines.blocks.items() if not (each.is_density or at in frozen)
+        ]
+        free = sum(len(lines.addresses(each.name)) * (each.members + 1) for each in gaussians)
+        return free + self._layout.free_parameters(~self._layout.mask(frozen))
+
+    def __getitem__(self, node: str) -> Any:
+        """A `Table`, a `SharedTable`, a `GaussianNode` or a `KdeNode`."""
+        name, layout, learned = self.network.find_table(node), self._layout, self._learned
+        if name in layout.lines.forms:
+            return self._continuous(name)
+        scheme = layout.schemes.get(name)
+        rows = Table(
+            **vars(layout.axes[name] if scheme is None else scheme.compact),
+            probs=layout.part(self._parameters.probs, name),
+            counts=layout.part(learned.counts, name) if learned else None,
+            prior=learned.priors.get(layout.owner[name]) if learned else None,
+        )
+        return rows if scheme is None else scheme.view(rows)
+
+    def _continuous(self, name: str) -> GaussianNode | KdeNode:
+        lines, learned = self._layout.lines, self._learned
+        moments = lines.part(learned.moments, name).copy() if learned else None
+        shared: Any = vars(lines.forms[name]) | {
+            "counts": None if moments is None else moments[..., 0]
+        }
+        if lines.forms[name].is_density:
+            densities = map(self._parameters.densities.__getitem__, lines.addresses(name))
+            return KdeNode(**shared, densities=tuple(densities))
+        rows = lines.part(self._parameters.lines, name).copy()
+        prior = learned.normal_priors.get(lines.owner[name]) if learned else None
+        return GaussianNode(**shared, lines=rows, moments=moments, prior=prior)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.network.tables)
+
+    def query(
+        self, target: str | Sequence[str], given: Mapping[str, Any] | None = None
+    ) -> dict[Any, float]:
+        """The exact distribution of a node, by state; or of a list of nodes, by tuple of states.
+
+        A continuous node gives its "mean", its "std" and quantiles from "2.5%" to "97.5%".
+        In a dynamic network, names have their step: `"weather[3]"`.
+        """
+        question = Question(self._layout, target, given)
+        (probabilities,) = question.answer([(self._parameters, None)])
+        return dict(zip(question.keys, probabilities.tolist(), strict=True))
+
+    def log_likelihood(self, data: Any, **reading: Unpack[Reading]) -> Floats:
+        """The natural logarithm of each record's probability, with its gaps summed out.
+
+        For a dynamic network, that of each sequence, in the order of their first rows.
+        """
+        with self._reading(data, **reading) as (records, inference):
+            return inference.log_likelihoods(records)
+
+    def predict(self, data: Any, target: str, **reading: Unpack[Reading]) -> Any:
+        """A frame with a column of probabilities for each state of `target`, and a row a record.
+
+        A continuous target has the columns `mean` and `std`. Its own column is ignored.
+        """
+        return predictions(self, data, target, reading, hides_target=True)[0]
+
+    def smooth(self, data: Any, target: str, **reading: Unpack[Reading]) -> Any:
+        """As `predict`, but given the target's own cells too: those of a whole sequence."""
+        return predictions(self, data, target, reading, hides_target=False)[0]
+
+    def forecast(
+        self, data: Any, target: str, steps: int = 1, **reading: Unpack[Reading]
+    ) -> pl.DataFrame:
+        """The target's probabilities at each of the `steps` after each sequence's last."""
+        target, steps = self.network.find(target), require_whole("steps", steps, 1)
+        with self._reading(data, **reading) as (records, inference):
+            if (sequences := records.sequences) is None:
+                raise BnfitError("Only a DynamicNetwork can forecast. Use predict.")
+            found = inference.forecasts(records, target, steps)
+        sequence, time = clock_of(self, reading)
+        times = (sequences.first_time + sequences.length)[:, None] + np.arange(steps)
+        columns: dict[Any, Any] = {time: times.ravel()}
+        if sequences.ids is not None:
+            columns = {
+                sequence or SEQUENCE: sequences.ids[np.arange(len(times)).repeat(steps)]
+            } | columns
+        for state, probabilities in zip(
+            inference.columns(target), found.transpose(2, 0, 1), strict=True
+        ):
+            columns[spare_name(state, columns)] = probabilities.ravel()
+        return pl.DataFrame(columns)
+
+    def impute(
+        self, data: Any, *, draws: int | None = None, seed: int = 0, **reading: Unpack[Reading]
+    ) -> Any:
+        """A copy of `data` with each gap given its most probable state, or its mean.
+
+        Where those states together are impossible, the record gets its most probable completion.
+        With `draws`, a list of that many copies, each filled by a joint random draw.
+        """
+        copies = None if draws is None else require_whole("draws", draws, 1)
+        rng = np.random.default_rng(require_whole("seed", seed, 0))
+        with self._reading(data, **reading) as (records, inference):
+            if copies is None:
+                return records.filled(inference.likeliest(records))
+            return [records.filled(inference.drawn(records, rng)) for _ in range(copies)]
+
+    def sample(
+        self,
+        n: int,
+        seed: int = 0,
+        *,
+        gaps: float | Mapping[str, float] = 0.0,
+        length: int | None = None,
+    ) -> pl.DataFrame:
+        """`n` random records; for a dynamic network, `n` sequences of `length` steps.
+
+        `gaps` is the chance that a cell is null: one for all, or by node.
+        """
+        nodes, n = self.network.nodes, require_whole("The number of records", n, 0)
+        if isinstance(self.network, DynamicNetwork) == (length is None):
+            raise BnfitError(
+                "A DynamicNetwork needs length=, the steps of a sequence; no other does."
+            )
+        steps = 1 if length is None else require_whole("length", length, 1)
+        if n * steps * len(nodes) > _MAX_SAMPLE_CELLS:
+            most = _MAX_SAMPLE_CELLS // len(nodes)
+            raise BnfitError(f"At most {most:,} rows of this network fit in one sample.")
+        by_node = gaps if isinstance(gaps, Mapping) else dict.fromkeys(nodes, gaps)
+        rates = {
+            self.network.find(node): require_number("gaps", rate, 0, 1)
+            for node, rate in by_node.items()
+        }
+        rng = np.random.default_rng(require_whole("seed", seed, 0))
+        with Workers() as workers:
+            inference = Inference(self._layout, self._parameters, workers)
+            cells = inference.sampled(self._layout.structure(steps), n, rng)
+        codes, numbers = (
+            each.reshape(steps, width, n).transpose(1, 2, 0).reshape(width, n * steps)
+            for each, width in zip(
+                cells.arrays, (len(nodes), len(self.network.continuous)), strict=True
+            )
+        )
+        for node, column in zip(nodes, codes, strict=True):
+            if rates.get(node):
+                column |= -(rng.random(len(column)) < rates[node]).view(np.int8)
+        frame = frame_of_records(
+            {node: self.network.states(node) for node in nodes}, codes, numbers
+        )
+        if length is None:
+            return frame
+        sequence, time = clock_of(self, {})
+        clock = zip(
+            (spare_name(sequence or SEQUENCE, nodes), spare_name(time or "time", nodes)),
+            np.divmod(np.arange(n * steps), steps),
+            strict=True,
+        )
+        return pl.DataFrame([*(pl.Series(*column) for column in clock), *frame])
+
+    def summary(self) -> str:
+        """A few lines on the records, what was inferred, convergence and unseen rows."""
+        return summarise(
+            self.network,
+            [*blocks_of(self), *continuous_of(self)],
+            self.free_parameters,
+            self._history,
+        )
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def __repr__(self) -> str:
+        source = f" from {counted(self.trace.records, 'record')}" if self.trace else ""
+        return f"<Model of {counted(len(self.network.nodes), 'node')}{source}>"
+
+    @contextmanager
+    def _reading(
+        self, data: Any, **reading: Unpack[Reading]
+    ) -> Iterator[tuple[Records, Inference]]:
+        with Workers() as workers:
+            records = records_for(self, data, workers, reading)
+            yield records, Inference(self._layout, self._parameters, workers)
+
+
+def records_for(
+    model: Model, data: Any, workers: Workers, reading: Reading, **weighing: Any
+) -> Records:
+    if strangers := reading.keys() - Reading.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {strangers.pop()!r}")
+    asked = model.network.find_all(reading.get("latent", ()))
+    optional = [node for node in showable_latent(model) if node not in asked]
+    hidden = [node for node in dict.fromkeys((*model.latent, *asked)) if node not in optional]
+    unknown, clock = reading.get("unknown", "error"), clock_of(model, reading)
+    roles = Roles(hidden, None, unknown, *clock, optional=optional)
+    return code_records(model.network, data, workers, roles._replace(**weighing))
+
+
+def showable_latent(model: Model) -> list[str]:
+    """All but those of `Latent(k)`, whose numbers a fit gives out, and no record can know."""
+    network, states = model.network, model.network.states
+    numbered = (
+        at for at in network.latent if states(at) == tuple(map(str, range(len(states(at) or ()))))
+    )
+    return sorted(set(model.latent).difference(numbered), key=model.latent.index)
+
+
+def predictions(
+    model: Model, data: Any, target: str, reading: Reading, *, hides_target: bool
+) -> tuple[Any, Source]:
+    """The frame of `predict` or `smooth`, and the table whose rows it lines up with."""
+    target = model.network.find(target)
+    if hides_target:
+        reading = reading | {"latent": (*model.network.find_all(reading.get("latent", ())), target)}
+    with model._reading(data, **reading) as (records, inference):
+        found = inference.posteriors(records, target)
+    columns = dict(zip(inference.columns(target), found.T, strict=True))
+    return records.source.frame(columns), records.source
+
+
+def parts_of(model: Model) -> tuple[Layout, Parameters]:
+    """For the layers above."""
+    return model._layout, model._parameters
+
+
+def learned_of(model: Model) -> Learned:
+    if not isinstance(model, Model):
+        raise BnfitError(f"This takes a fitted Model, not a {type(model).__name__}.")
+    if model._learned is None:
+        raise BnfitError(
+            "This model has given numbers and no statistics. To refine it with records, fit with "
+            "prior=Expert(model, strength)."
+        )
+    return model._learned
+
+
+def continuous_of(model: Model) -> list[Any]:
+    """Each continuous block once, as a node named for its owner."""
+    return [model[name] for name in model._layout.lines.blocks]
+
+
+def blocks_of(model: Model) -> list[Table]:
+    """Each discrete block once, as a table named for its owner."""
+    return [model[name].compact for name in model._layout.blocks]
+
+
+def clock_of(model: Model, reading: Reading) -> tuple[str | None, str | None]:
+    """The columns that hold the sequence and the time."""
+    usual: tuple[str | None, str | None] = None, None
+    if model.history is not None:
+        usual = model.history.settings.sequence, model.history.settings.time
+    elif isinstance(model.network, DynamicNetwork):
+        usual = None, "time"
+    return reading.get("sequence", usual[0]), reading.get("time", usual[1])

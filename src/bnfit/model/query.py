@@ -1,0 +1,120 @@
+"""A query, planned once and answered under any number of parameter sets."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from bnfit.engine.factor_graph import wanting, with_joint_probe
+from bnfit.engine.queries import RepeatedPosterior
+from bnfit.engine.runtime.threads import Workers
+from bnfit.errors import BnfitError, listing, suggestion
+from bnfit.families.mixtures import SUMMARY, summary_of
+from bnfit.families.tables.binned import Binned, Continuous
+from bnfit.families.tables.scheme import MAX_TABLE_CELLS
+from bnfit.model.inference import Inference
+from bnfit.network.dynamic import DynamicNetwork
+from bnfit.network.static import Network
+from bnfit.parameters.layout import Layout, Parameters
+from bnfit.records.schema.states import is_null, marker_of
+from bnfit.utils.arrays import MAX_MEASUREMENT, MISSING, Floats
+from bnfit.utils.labels import label, number_in
+
+_SUBJECT = "The evidence"
+
+
+class Question:
+    def __init__(
+        self, layout: Layout, target: str | Sequence[str], given: Mapping[str, Any] | None
+    ) -> None:
+        given = {} if given is None else given
+        if not hasattr(given, "items"):
+            raise BnfitError("given must map nodes to states, such as {'late': 'yes'}.")
+        is_joint = isinstance(target, list | tuple)
+        targets = [_place(layout.network, name) for name in (target if is_joint else [target])]
+        if len(set(targets)) < max(len(targets), 1):
+            raise BnfitError("The target must be one node, or a list of different nodes.")
+        evidence = {_place(layout.network, name): value for name, value in given.items()}
+        self.nodes = [node for node, _ in (*targets, *evidence)]
+        self._layout = layout
+        self._structure = structure = layout.structure(
+            max(at for _, at in (*targets, *evidence)) + 1
+        )
+        self._cells = codes, values = structure.blank(1)
+        for (node, step), value in evidence.items():
+            number = step * structure.width + structure.number[node]
+            codes[number], measured = _observed(node, layout.network, value)
+            if (column := structure.graph.column[number]) >= 0:
+                values[column] = measured
+        numbers = [step * structure.width + structure.number[node] for node, step in targets]
+        hidden = [number for number in numbers if codes[number, 0] == MISSING]
+        states, shown = list(map(structure.states, numbers)), codes.copy()
+        self._column = int(structure.graph.column[numbers].max())
+        if self._column >= 0:
+            if len(numbers) > 1:
+                raise BnfitError("A continuous target has no joint table. Ask for it on its own.")
+            self.keys: list[Any] = list(SUMMARY)
+            graph = wanting(structure.graph, hidden)
+            structure.require_exact(shown, lambda _: _SUBJECT)
+            shown[numbers] = 0  # its quantiles need what its own evidence would
+        else:
+            if math.prod(max(len(each), 2) for each in states) > MAX_TABLE_CELLS:
+                raise BnfitError(
+                    f"The joint distribution of {listing(map(structure.name, numbers))} has too "
+                    f"many entries; the limit is {MAX_TABLE_CELLS:,}. Ask for fewer targets."
+                )
+            self.keys = list(product(*states) if is_joint else states[0])
+            graph = with_joint_probe(structure.graph, hidden) if hidden else structure.graph
+        self._shape, self._known = [len(each) for each in states], codes[numbers, 0].tolist()
+        structure.require_exact(shown, lambda _: _SUBJECT)
+        with structure.naming_wide_pieces(lambda _: _SUBJECT):
+            self._posterior = RepeatedPosterior(graph, self._cells)
+
+    def answer(self, sets: Iterable[tuple[Parameters, Floats | None]]) -> Floats:
+        """(sets, keys) from (parameters, their probabilities' logarithms if known) for each set."""
+        cells = [slice(None) if at == MISSING else slice(at, at + 1) for at in self._known]
+        answers = []
+        for parameters, logs in sets:
+            values = self._layout.values(parameters, logs)
+            log_likelihood, found, parts = self._posterior.under(values)
+            if log_likelihood == -np.inf:
+                inference = Inference(self._layout, parameters, Workers(1))
+                inference.refuse(self._structure, self._cells, _SUBJECT)
+            if self._column >= 0:
+                known = self._cells.numbers[self._column, 0]
+                answers.append(summary_of(parts, self._column, parameters.densities, known))
+                continue
+            joint = np.zeros(self._shape)
+            joint[*cells] = found.reshape(joint[*cells].shape)
+            answers.append(joint.ravel())
+        return np.array(answers)
+
+
+def _place(network: Network, name: object) -> tuple[str, int]:
+    return (
+        network.find_at_step(name)
+        if isinstance(network, DynamicNetwork)
+        else (network.find(name), 0)
+    )
+
+
+def _observed(node: str, network: Network, value: Any) -> tuple[int, float]:
+    """Its code, and its number if it is a measurement."""
+    declared, states = network.declaration(node), network.states(node) or ()
+    if not is_null(value) and (state := network.matcher(node).find(value)) is not None:
+        return state, math.nan
+    if marker_of(value) is not None:
+        return MISSING, math.nan
+    if not isinstance(declared, Continuous | Binned):
+        raise BnfitError(
+            f"{value!r} is not a state of {node!r}, whose states are "
+            f"{listing(states, 20)}.{suggestion(value, states)}"
+        )
+    spelled = number_in(label(value))
+    if spelled is None or abs(spelled) >= MAX_MEASUREMENT:
+        bins = f" or one of its bins, {listing(states, 20)}" * bool(states)
+        raise BnfitError(f"{node!r} takes a finite number{bins}, not {value!r}.")
+    number = float(spelled)
+    return declared.state_of(node, number) if isinstance(declared, Binned) else 0, number

@@ -1,0 +1,165 @@
+"""The few lines that say what a model is and how it came about."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bnfit.errors import counted
+from bnfit.families.kde.cpd import KdeNode
+from bnfit.model.history import History, Settings, Trace
+from bnfit.network.static import Network
+from bnfit.priors.dirichlet import LEARNED, Dirichlet
+from bnfit.records.totals import Census
+
+_MOST = 6  # items of a kind that are spelled out
+
+_TREATMENTS = {
+    "drop": "complete records only",
+    "available": "complete families only",
+    "mode": "gaps filled with the commonest value",
+}
+
+
+def summarise(
+    network: Network, tables: Sequence[Any], free_parameters: int, history: History | None
+) -> str:
+    size = [
+        (len(network.nodes), "node"),
+        (len(network.edges), "edge"),
+        (free_parameters, "free parameter"),
+    ]
+    topics = {"Network": [", ".join(counted(*each) for each in size)]}
+    topics["Tied"] = [_some(group) for group in network.ties]
+    if history is not None:
+        census, settings, trace = history.census, history.settings, history.trace
+        frozen = set(settings.frozen)
+        free = [table for table in tables if table.name not in frozen]
+        topics |= {
+            "Records": [_records(census, trace)],
+            "Skipped": _skipped(census),
+            "Encoding": [", ".join(census.encodings)] if census.encodings else [],
+            "Gaps": [_gaps(census)],
+            "Outside": [
+                f"{node}: {counted(values, 'value')} beyond its outer edges, put in the end bins"
+                for node, values in census.outside_bins.items()
+            ],
+            "Latent": [
+                node
+                + " (its column was ignored)" * (node in census.ignored)
+                + " (but an update's records showed it)" * (node in census.shown_latent)
+                for node in settings.latent
+            ],
+            "Inferred": [
+                f"{node}: {_some(network.states(node) or ['Gaussian'])}" for node in census.inferred
+            ],
+            "Frozen": [_some(settings.frozen)] if settings.frozen else [],
+            "Estimate": [_estimate(settings, free)],
+            "Prior": _priors([each for each in free if not isinstance(each, KdeNode)]),
+            "Fit": _climb(history),
+            "Unseen": _unseen(free),
+        }
+    lines = []
+    for topic, texts in topics.items():
+        if len(texts) > _MOST:
+            texts = [*texts[: _MOST - 1], f"and {len(texts) - _MOST + 1:,} more"]
+        lines += [f"{'' if at else topic:<10}{text}" for at, text in enumerate(texts)]
+    return "\n".join(lines)
+
+
+def _some(items: Sequence[str]) -> str:
+    return ", ".join(items[:_MOST]) + (f", ... ({len(items):,})" if len(items) > _MOST else "")
+
+
+def _records(census: Census, trace: Trace) -> str:
+    text = f"{census.weight:,.10g}"
+    if census.weight != census.rows:
+        text += f" by weight, in {counted(census.rows, 'row')}"
+    if census.sequences is not None:
+        text += f", in {counted(census.sequences, 'sequence')}"
+    if trace.records != census.weight:
+        text += f"; {trace.records:,.10g} used and the rest dropped, as asked"
+    return text
+
+
+def _skipped(census: Census) -> list[str]:
+    kinds = ", ".join(f"{kind}: {lines:,}" for kind, lines in sorted(census.skipped_lines.items()))
+    return [f"{counted(sum(census.skipped_lines.values()), 'line')} ({kinds})"] if kinds else []
+
+
+def _gaps(census: Census) -> str:
+    skipped = counted(census.skipped_steps, "skipped step") if census.skipped_steps else ""
+    if not census.gaps:
+        return skipped or "none"
+    markers = ", ".join(f"{cells:,} {marker!r}" for marker, cells in census.gaps.items())
+    cells = counted(sum(census.gaps.values()), "cell")
+    return f"{cells} in {counted(census.incomplete_rows, 'row')} ({markers})" + (
+        skipped and f"; {skipped}"
+    )
+
+
+def _estimate(settings: Settings, tables: Sequence[Any]) -> str:
+    if all(table.prior is None for table in tables):
+        return "maximum likelihood"
+    return f"posterior {settings.estimate}"
+
+
+def _priors(tables: Sequence[Any]) -> list[str]:
+    groups: dict[str, list[Any]] = {}
+    for table in tables:
+        groups.setdefault("none" if table.prior is None else table.prior.name, []).append(table)
+    lines = []
+    for name, members in groups.items() if set(groups) != {"none"} else ():
+        nodes = f" for {_some([table.name for table in members])}" if len(groups) > 1 else ""
+        lines.append(name + nodes + _chosen([table.prior for table in members], name))
+    return lines
+
+
+def _chosen(priors: Sequence[Dirichlet], name: str) -> str:
+    if name not in LEARNED:
+        return ""
+    strengths = [prior.strength or 0.0 for prior in priors]
+    span = " to ".join(dict.fromkeys(f"{each:.2g}" for each in (min(strengths), max(strengths))))
+    means = Counter(prior.mean for prior in priors if prior.mean)
+    towards = ", ".join(f"{mean} ({count})" for mean, count in means.most_common())
+    return f": worth {span} records a row" + (f"; mean {towards}" if towards else "")
+
+
+def _climb(history: History) -> list[str]:
+    settings, trace = history.settings, history.trace
+    steps = counted(trace.iterations, "step")
+    if not trace.converged:
+        method = f"EM did NOT converge in {steps}"
+    elif settings.missing != "em":
+        method = f"counted, {_TREATMENTS[settings.missing]}"
+    else:
+        method = (
+            "counted"
+            if trace.iterations == 1 and not history.inexact
+            else f"EM converged in {steps}"
+        )
+    is_rough = trace.approximated or (history.stages > 1 and history.inexact)
+    lines = [f"{method}; log-likelihood {'about ' * bool(is_rough)}{trace.log_likelihood:,.3f}"]
+    if history.stages > 1:
+        lines.append(f"on the statistics of {history.stages:,} batches")
+    if trace.approximated:
+        lines.append(
+            f"APPROXIMATE: loopy belief propagation in {counted(trace.approximated, 'record')}"
+        )
+    if trace.restarts:
+        starts = len(trace.restarts)
+        lines.append(f"best of {starts} starts, of which {trace.agreeing} reached this optimum")
+    return lines
+
+
+def _unseen(tables: Sequence[Any]) -> list[str]:
+    lines = []
+    for table in tables:
+        rows = np.argwhere(table.unseen)
+        if len(rows):
+            fate = "prior only" if table.prior else "uniform" if table.states else "as its column"
+            named = "; ".join(table.row_name(row) or "its only row" for row in rows[:2])
+            more = f"; and {counted(len(rows) - 2, 'more row')}" if len(rows) > 2 else ""
+            lines.append(f"{table.name} ({fate}): {named}{more}")
+    return lines

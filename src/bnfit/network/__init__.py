@@ -1,0 +1,1 @@
+"""The graph, with what is declared of each node."""

@@ -1,0 +1,321 @@
+"""The declared graph."""
+
+import copy
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self, TypeAlias
+
+from bnfit.display.notebook import ShownNetwork
+from bnfit.errors import BnfitError, counted, listing, suggestion
+from bnfit.families.tables.binned import Binned, Continuous
+from bnfit.families.tables.declarations import Categorical, Discrete, Latent, Undeclared
+from bnfit.network.annotations import Note
+from bnfit.network.arrow_text import parse_arrows
+from bnfit.network.dag import merged_groups, parents_first
+from bnfit.network.foreign_graphs import sketch_of
+from bnfit.priors.choices import DEFAULT, Default, Prior
+from bnfit.utils.labels import Matcher, folded, label
+
+Edges: TypeAlias = str | Iterable[tuple[Any, Any]]
+Family: TypeAlias = Discrete | Continuous
+Declaration: TypeAlias = Family | Iterable[Any] | None
+
+_UNDECLARED = Undeclared()
+
+
+class Network(ShownNetwork):
+    """A directed acyclic graph, with what is known about each node before any record is seen.
+
+    `edges` is arrow text (`"storm -> jam -> late; roadwork -> jam"`) or (parent, child) pairs;
+    or DAGitty or DOT text, a bnlearn model string or a NetworkX graph.
+    Parents keep the order in which their edges are given. `nodes` maps names to lists of states
+    or to declarations such as `Latent(3)`, and may add nodes that have no edge. The nodes in each
+    group of `tie` share one table, with their parents paired in order.
+    """
+
+    def __init__(
+        self,
+        edges: Edges = (),
+        nodes: Mapping[Any, Declaration] | Iterable[str] | None = None,
+        *,
+        tie: Iterable[Iterable[str]] = (),
+    ) -> None:
+        sketch = sketch_of(edges)
+        self._build(*((sketch.nodes, sketch.edges) if sketch else read_edges(edges)), nodes)
+        self._finish(tie)
+        if sketch:
+            self._notes: Mapping[str, Note] = sketch.notes
+            for name in sketch.latent:  # how many classes each has is for `nodes` to say
+                if isinstance(own := self._declared[name], Categorical):
+                    self._declared[name] = Latent(1).changed(**vars(own))
+
+    @staticmethod
+    def from_parents(
+        parents: Mapping[str, Sequence[str]],
+        nodes: Mapping[str, Declaration] | None = None,
+        tie: Iterable[Iterable[str]] = (),
+    ) -> "Network":
+        """From each node's list of parents. Nodes keep this order as far as their edges allow."""
+        for node, names in parents.items():
+            if len(set(names)) < len(names):
+                raise BnfitError(f"{node!r} lists a parent twice: {listing(names)}.")
+        mentioned, pairs = read_edges((name, node) for node in parents for name in parents[node])
+        network = Network.__new__(Network)
+        network._build([*map(label, parents), *mentioned], pairs, nodes)
+        network._finish(tie)
+        return network
+
+    def _build(self, mentioned: list[str], pairs: list[tuple[str, str]], nodes: Any) -> None:
+        declared = _read_declarations(nodes)
+        parents: dict[str, dict[str, None]] = {name: {} for name in (*mentioned, *declared)}
+        for parent, child in pairs:
+            parents[child][parent] = None
+        edged = {folded(name): name for name in mentioned if name not in declared}
+        for name in declared.keys() - set(mentioned):
+            if twin := edged.get(folded(name)):
+                raise BnfitError(f"{name!r} is declared, but the edges spell it {twin!r}.")
+        if not parents:
+            raise BnfitError("The network has no nodes. Give edges such as 'a -> b', or nodes=.")
+        self._parents = {name: tuple(parents[name]) for name in parents_first(parents)}
+        self._declared = {name: declared.get(name, _UNDECLARED) for name in self._parents}
+        self._nodes = tuple(self._parents)
+
+    def _finish(self, tie: Any) -> None:
+        self._tables = tuple(self._parents)
+        self._matcher = Matcher(self._tables)
+        self._prior: Prior | Default = DEFAULT
+        self._notes = {}
+        groups = list(tie) if isinstance(tie, Iterable) else [tie]
+        if any(isinstance(group, str) or not isinstance(group, Iterable) for group in groups):
+            raise BnfitError("tie must be a list of groups of nodes, such as [['a', 'b']].")
+        self._ties = merged_groups([self.find_tables(group) for group in groups], self._tables)
+
+    @property
+    def nodes(self) -> tuple[str, ...]:
+        """Names, with parents before their children."""
+        return self._nodes
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        """The names of the tables: those of the nodes, and in a dynamic network a few more."""
+        return self._tables
+
+    @property
+    def edges(self) -> tuple[tuple[str, str], ...]:
+        return tuple((parent, node) for node in self._nodes for parent in self._parents[node])
+
+    @property
+    def ties(self) -> tuple[tuple[str, ...], ...]:
+        return self._ties
+
+    @property
+    def latent(self) -> tuple[str, ...]:
+        return tuple(node for node in self._nodes if isinstance(self._declared[node], Latent))
+
+    @property
+    def continuous(self) -> tuple[str, ...]:
+        """The Gaussian and the kernel density nodes."""
+        return tuple(node for node in self._nodes if isinstance(self._declared[node], Continuous))
+
+    @property
+    def undecided(self) -> tuple[str, ...]:
+        """The nodes whose states, or whose family, the records have yet to decide."""
+        declared = self._declared.items()
+        return tuple(at for at, each in declared if isinstance(each, Discrete) and not each.states)
+
+    @property
+    def prior(self) -> Prior | Default:
+        """The prior that the network's file declares. `fit` takes it unless given another."""
+        return self._prior
+
+    @property
+    def notes(self) -> Mapping[str, Note]:
+        """What the network's file says of its nodes beyond the graph, by node."""
+        return self._notes
+
+    def parents(self, node: str) -> tuple[str, ...]:
+        return self._parents[self.find_table(node)]
+
+    def states(self, node: str) -> tuple[str, ...] | None:
+        """The declared states. None where the records decide, and for a continuous node."""
+        return self.declaration(node).states
+
+    def pools_under(self, node: str) -> float | None:
+        """The count under which the node's rows are pooled, if they are."""
+        ties = getattr(self.declaration(node), "tie_rows", None)
+        return ties.get("under") if isinstance(ties, dict) else None
+
+    def matcher(self, node: str) -> Matcher:
+        """Finds the node's states, by their labels or else by their display names."""
+        states, note = self.states(node) or (), self._notes.get(node)
+        return Matcher(
+            states, [*map(note.state_titles.get, states)] if note and note.state_titles else ()
+        )
+
+    def declaration(self, node: str) -> Any:
+        return self._declared[self.variable(self.find_table(node))]
+
+    def variable(self, name: str) -> str:
+        """The node behind a table's or a parent's name. They differ only in a dynamic network."""
+        return name
+
+    def with_children(self, nodes: Iterable[str]) -> tuple[str, ...]:
+        """The tables that involve these nodes: their own and their children's."""
+        chosen = set(nodes)
+        return tuple(
+            table
+            for table, parents in (self._parents.items() if chosen else ())
+            if not chosen.isdisjoint(map(self.variable, (table, *parents)))
+        )
+
+    def with_ancestors(self, nodes: Iterable[str]) -> tuple[str, ...]:
+        """The tables on which a question about these nodes depends."""
+        chosen = set(nodes)
+        for node in reversed(self._nodes):
+            if node in chosen:
+                chosen.update(self._parents[node])
+        return tuple(node for node in self._nodes if node in chosen)
+
+    def find_table(self, name: object) -> str:
+        if isinstance(name, str) and name in self._parents:
+            return name
+        if (position := self._matcher.find(name)) is None and (node := self._titled(name)):
+            return node
+        if position is None:
+            hint = suggestion(name, self._tables) or f" Its nodes are {listing(self._tables)}."
+            raise BnfitError(f"The network has no node {name!r}.{hint}")
+        return self._tables[position]
+
+    @property
+    def titles(self) -> dict[str, str]:
+        """The display names that could stand for their nodes, by node."""
+        titles = {node: note.title for node, note in self._notes.items() if note.title}
+        uses = Counter(map(folded, [*titles.values(), *self._tables]))
+        return {node: title for node, title in titles.items() if uses[folded(title)] == 1}
+
+    def _titled(self, name: object) -> str | None:
+        return {folded(title): node for node, title in self.titles.items()}.get(folded(label(name)))
+
+    def find_tables(self, names: object) -> tuple[str, ...]:
+        """The tables that one name, or several, mean."""
+        several = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+        return tuple(dict.fromkeys(map(self.find_table, several)))
+
+    def find(self, name: object) -> str:
+        """The node that a name means."""
+        found = self.find_table(name)
+        if found not in self._declared:
+            raise BnfitError(
+                f"{found!r} is one step's table. Name the node: {self.variable(found)!r}."
+            )
+        return found
+
+    def find_all(self, names: object) -> tuple[str, ...]:
+        return tuple(map(self.find, self.find_tables(names)))
+
+    def with_states(self, states: Mapping[str, Iterable[str]]) -> Self:
+        """A copy in which nodes without states have these, or those of a node tied to them."""
+        undecided = set(self.undecided)
+        return self.completed({at: Categorical(states[at]) for at in states if at in undecided})
+
+    def completed(self, known: Mapping[str, Family]) -> Self:
+        """A copy in which undecided nodes follow these declarations, or a node tied to them."""
+        found = {
+            name: _following(self._declared[name], known[name])
+            for name in self.undecided
+            if name in known
+        }
+        for group in self.alike_nodes():
+            members = [found.get(name) or self._declared[name] for name in group]
+            decided = (each for each in members if each.states or isinstance(each, Continuous))
+            if lead := next(decided, None):
+                found |= {at: _following(own, lead) for at, own in zip(group, members, strict=True)}
+        return self.redeclared(found)
+
+    def alike_nodes(self) -> tuple[tuple[str, ...], ...]:
+        """Groups of nodes that must have the same states, because of some tie."""
+        groups: list[Sequence[str]] = []
+        for tied in self._ties:
+            groups += zip(*((table, *self._parents[table]) for table in tied), strict=False)
+        for node, declared in self._declared.items():
+            ties, parents = getattr(declared, "tie_rows", None), self._parents[node]
+            if ties == "exchangeable":
+                groups.append(parents)
+            elif ties in ("symmetric", "channel") and len(parents) == 1:
+                groups.append((node, *parents))
+        return merged_groups([list(map(self.variable, group)) for group in groups], self._nodes)
+
+    def redeclared(self, declarations: Mapping[str, Family]) -> Self:
+        changed = copy.copy(self)
+        changed._declared = self._declared | dict(declarations)
+        return changed
+
+    def with_prior(self, prior: Prior | Default) -> Self:
+        changed = copy.copy(self)
+        changed._prior = prior
+        return changed
+
+    def with_notes(self, notes: Mapping[str, Note]) -> Self:
+        changed = copy.copy(self)
+        changed._notes = {self.find_table(name): note for name, note in notes.items()}
+        return changed
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Network):
+            return NotImplemented
+        return (self._parents, self._declared, set(map(frozenset, self._ties))) == (
+            other._parents,
+            other._declared,
+            set(map(frozenset, other._ties)),
+        )
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._parents.items()))
+
+    def __repr__(self) -> str:
+        size = f"{counted(len(self._nodes), 'node')}, {counted(len(self.edges), 'edge')}"
+        return f"<{type(self).__name__} of {size}: {listing(self._nodes)}>"
+
+
+def _following(own: Family, other: Family) -> Family:
+    """What is left open in one declaration, taken from another where the two agree."""
+    if isinstance(own, Continuous) or own.states:
+        return own
+    if isinstance(other, Binned | Continuous) and isinstance(own, Undeclared | type(other)):
+        return other
+    return own if isinstance(own, Binned) or not other.states else own.changed(states=other.states)
+
+
+def read_edges(edges: Any) -> tuple[list[str], list[tuple[str, str]]]:
+    """The nodes in order of mention, and the (parent, child) pairs."""
+    if sketch := sketch_of(edges):
+        return sketch.nodes, sketch.edges
+    if isinstance(edges, str):
+        return parse_arrows(edges)
+    advice = "Give arrow text such as 'a -> b', or a list of (parent, child) pairs."
+    if isinstance(edges, Mapping) or not isinstance(edges, Iterable):
+        raise BnfitError(f"A {type(edges).__name__} is not a network. {advice}")
+    pairs = []
+    for edge in edges:
+        ends = () if isinstance(edge, str | set) or not isinstance(edge, Iterable) else tuple(edge)
+        if len(ends) != 2:
+            raise BnfitError(f"{edge!r} is not an edge. {advice}")
+        pairs.append((label(ends[0]), label(ends[1])))
+    return [name for pair in pairs for name in pair], pairs
+
+
+def _read_declarations(nodes: Any) -> dict[str, Family]:
+    if not isinstance(nodes, Mapping):
+        if isinstance(nodes, str) or not isinstance(nodes, Iterable | None):
+            raise BnfitError(f"nodes must map names to their states, and cannot be {nodes!r}.")
+        nodes = dict.fromkeys(() if nodes is None else nodes)
+    declared: dict[str, Family] = {}
+    for name, given in nodes.items():
+        try:
+            if isinstance(given, type):
+                raise BnfitError(f"Write {given.__name__}(), with its brackets.")
+            given = _UNDECLARED if given is None else given
+            declared[label(name)] = given if isinstance(given, Family) else Categorical(given)
+        except BnfitError as error:
+            raise BnfitError(f"Node {name!r}: {error}") from None
+    return declared

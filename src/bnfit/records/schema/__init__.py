@@ -1,0 +1,1 @@
+"""What a column's values are: states, numbers or gaps."""

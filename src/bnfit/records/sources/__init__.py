@@ -1,0 +1,1 @@
+"""Files and frames, each reduced to the same columns."""

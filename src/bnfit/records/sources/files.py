@@ -1,0 +1,163 @@
+"""Files of records: which reader takes one, whole or in batches."""
+
+import io
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from bnfit.errors import BnfitError, require_choice
+from bnfit.records.columns import Source, read_once
+from bnfit.records.sources.csv import chunks
+from bnfit.records.sources.csv.chunks import Passage
+from bnfit.records.sources.csv.reader import delimited_batches
+from bnfit.records.sources.csv.sniffing import Dialect, read_dialect
+from bnfit.records.sources.decoding import as_utf8
+from bnfit.records.sources.json_lines import json_batches, json_source
+from bnfit.records.sources.parquet import columnar_batches, columnar_source
+from bnfit.records.sources.workbooks import MOST_WORKBOOK_BYTES, workbook_source
+from bnfit.utils import files
+from bnfit.utils.labels import label
+
+MOST_WHOLE_BYTES = 2**33  # of a file that is not read in batches, once unzipped
+
+_FORMATS = {
+    **dict.fromkeys(["csv", "tsv", "txt"], "csv"),
+    "cas": "cas",
+    "dat": "dat",
+    **dict.fromkeys(["jsonl", "ndjson"], "jsonl"),
+    **dict.fromkeys(["xlsx", "xlsm", "xlsb", "xls", "ods"], "xlsx"),
+    **dict.fromkeys(["parquet", "pq"], "parquet"),
+    **dict.fromkeys(["arrow", "arrows", "feather", "ipc"], "arrow"),
+}
+_TAKEN_BY = {
+    "separator": ("csv", "cas", "dat"),
+    "encoding": ("csv", "cas", "dat", "jsonl"),
+    "names": ("csv", "cas", "dat", "xlsx"),
+    "sheet": ("xlsx",),
+}
+
+
+@dataclass(frozen=True)
+class RecordFile:
+    """A file and how to read it. It is opened when used, once the columns sought are known."""
+
+    path: Path
+    separator: str | None = None
+    encoding: str | None = None
+    names: tuple[str, ...] = ()
+    sheet: str | None = None
+    format: str | None = None
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether `batches` can be called again."""
+        return not files.is_stream(self.path)
+
+    def open(self, expected: Sequence[str]) -> Source:
+        encodings: set[str] = set()
+        match kind := self.kind:
+            case "xlsx":
+                content = self._content(MOST_WORKBOOK_BYTES)
+                return workbook_source(content, self._name, expected, self.sheet, self.names)
+            case "parquet" | "arrow":
+                return columnar_source(self._content(MOST_WHOLE_BYTES), kind, self._name)
+            case "jsonl":
+                return json_source(self._lines(encodings, whole=True), self._name, encodings)
+        return next(self._delimited(expected, whole=True))
+
+    def batches(self, expected: Sequence[str]) -> Iterator[Source]:
+        """At least one source, and several for a large file. Each can be read once."""
+        encodings: set[str] = set()
+        match kind := self.kind:
+            case "xlsx":
+                yield self.open(expected)
+            case "parquet" | "arrow":
+                content = self.path if self.is_mapped else self._content(MOST_WHOLE_BYTES)
+                yield from columnar_batches(content, kind, self._name)
+            case "jsonl":
+                again = partial(self._lines, encodings) if self.is_repeatable else None
+                lines = self._lines(encodings)
+                yield from map(
+                    read_once, json_batches(lines, self._name, encodings, expected, again)
+                )
+            case _:
+                yield from map(read_once, self._delimited(expected))
+
+    @property
+    def _name(self) -> str:
+        return files.name_of(self.path)
+
+    @property
+    def is_mapped(self) -> bool:
+        return self.path.is_file() and self.path.suffix.lower() != ".gz"
+
+    @property
+    def kind(self) -> str:
+        kind = _FORMATS.get(self.format or files.extension(self.path)[1:], "csv")
+        for option, kinds in _TAKEN_BY.items():
+            if getattr(self, option) and kind not in kinds:
+                raise BnfitError(f"{self._name} is read as {kind}, which takes no {option} option.")
+        return kind
+
+    @cached_property
+    def _piped(self) -> bytes:
+        """Kept, so that a stream can be opened whole more than once."""
+        return files.read_bytes(self.path, MOST_WHOLE_BYTES)
+
+    def _content(self, most: int) -> bytes:
+        return files.read_bytes(self.path, most) if self.is_repeatable else self._piped
+
+    def _blocks(self, encodings: set[str], whole: bool) -> Iterator[bytes]:
+        is_held = whole or "_piped" in vars(self)
+        held = io.BytesIO(self._content(MOST_WHOLE_BYTES)) if is_held else None
+        with nullcontext(held) if held else files.opened(self.path) as file:
+            size = chunks.BLOCK_BYTES
+            yield from as_utf8(file, self._name, size, encodings, self.encoding)
+
+    def _lines(self, encodings: set[str], whole: bool = False) -> Iterator[Passage]:
+        return chunks.passages(self._blocks(encodings, whole), self._name)
+
+    def _delimited(self, expected: Sequence[str], whole: bool = False) -> Iterator[Source]:
+        encodings: set[str] = set()
+        given = Dialect(self._name, self.kind, self.separator or "", self.names)
+        dialect, text = read_dialect(self._blocks(encodings, whole), given, expected)
+        return delimited_batches(dialect, text, encodings, whole)
+
+
+def read(
+    path: files.AnyPath,
+    *,
+    separator: str | None = None,
+    encoding: str | None = None,
+    names: Sequence[str] | None = None,
+    sheet: str | None = None,
+    format: str | None = None,
+) -> RecordFile:
+    """Records in a file, or in standard input for "-", to pass wherever data is taken.
+
+    A plain path does as well, unless an option is needed. `names` are those of the columns of a
+    file that has no header. `format` overrules the file's ending, and is spelled like one.
+    """
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
+    is_one = isinstance(separator, str) and len(separator) == 1 and separator.isascii()
+    if separator is not None and (not is_one or separator in '"\r\n\0'):
+        raise BnfitError(
+            "The separator must be one character, such as ';', or 'tab' or 'space', not "
+            f"{separator!r}."
+        )
+    if isinstance(names, str):
+        raise BnfitError(f"names must be a list with a name for each column, not {names!r}.")
+    if format is not None:
+        require_choice("format", format, _FORMATS)
+    labels = () if names is None else tuple(map(label, names))
+    title = None if sheet is None else label(sheet)
+    return RecordFile(Path(path).expanduser(), separator, encoding, labels, title, format)
+
+
+def as_file(data: Any) -> Any:
+    """A path as a `RecordFile`, and anything else as it is."""
+    return read(data) if isinstance(data, str | os.PathLike) else data
