@@ -12,7 +12,7 @@ import pytest
 
 import bnfit
 from bnfit import BnfitError, Network
-from bnfit.network.annotations import Note
+from bnfit.network.annotations import Annotation
 
 GONE = object()
 DAMAGE = GONE, None, True, -1, 0, 2.5, 10**6, float("nan"), "", "other", [], [["other"]], {"k": []}
@@ -24,7 +24,7 @@ RECORDS = pl.DataFrame(
     | {"n": RNG.integers(1, 4, 40), "day": range(40)}
 )
 GAPS = RECORDS.with_columns(pl.when(pl.col("day") > 3).then("a").alias("a"))
-NOTE = Note(
+NOTE = Annotation(
     "A",
     (1, 2),
     "Why",

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import bnfit
 from bnfit import BnfitError, ConversionWarning
 from bnfit.cli import main
-from bnfit.network.annotations import Note
+from bnfit.network.annotations import Annotation
 from tests import files
 from tests.files import C_TABLE, WRITTEN, load_changed, load_text
 from tests.helpers import assert_same_tables
@@ -53,7 +53,9 @@ def models(draw):
         table[..., -1] += 1
         tables[name] = table / table.sum(-1, keepdims=True)
         title, comment, state_title = (f"{draw(TEXTS)}{name}!" for _ in range(3))
-        notes[name] = Note(title, (50.0 * len(notes), 7.0), comment, {states[0]: state_title + "?"})
+        notes[name] = Annotation(
+            title, (50.0 * len(notes), 7.0), comment, {states[0]: state_title + "?"}
+        )
     network = bnfit.Network.from_parents(parents, nodes).with_notes(notes)
     return bnfit.Model.from_tables(network, tables)
 
@@ -89,7 +91,9 @@ def awkward_model():
     for name in names:
         *rows, size = (len(network.states(at)) for at in (*network.parents(name), name))
         tables[name] = rng.dirichlet(np.ones(size), rows)
-    note = Note('a node "x" // y', (1.5, -2), "the states = (z); data = 1", {"<5 yr": "young"})
+    note = Annotation(
+        'a node "x" // y', (1.5, -2), "the states = (z); data = 1", {"<5 yr": "young"}
+    )
     return bnfit.Model.from_tables(network.with_notes({names[0]: note}), tables)
 
 
@@ -137,7 +141,7 @@ def test_a_hugin_file_goes_back_with_the_fields_that_it_came_with(tmp_path):
 
 def test_a_kept_field_stays_one_field(tmp_path, commute):
     fields = {"HR_a": '"x"; } node evil { states = ("a")', "HR b; c": "1", "HR_c": "(1 2)"}
-    network = commute.network.with_notes({"jam": Note(hugin={"node": fields})})
+    network = commute.network.with_notes({"jam": Annotation(hugin={"node": fields})})
     model = bnfit.Model.from_tables(network, {node: commute[node].probs for node in commute})
     back = through(tmp_path, model, "net")
     assert_same_tables(back, commute, 1e-15)

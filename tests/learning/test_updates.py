@@ -223,7 +223,7 @@ def test_an_update_killed_at_any_moment_leaves_a_whole_file(tmp_path):
     """A child dies at each call of the save in turn, until one gets through."""
     bnfit.save(bnfit.fit(A_TO_B, records(FULL)), path := tmp_path / "model.json")
     script = f"""
-import os, signal, sys, bnfit, bnfit.disk, json
+import os, signal, sys, bnfit, bnfit.utils.files, json
 model = bnfit.update(bnfit.load({str(path)!r}), [dict(A="n", B="n")])
 from bnfit.learning import updating
 updating.run = lambda *_, **__: model  # its threads would not survive a fork

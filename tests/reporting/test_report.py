@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 import bnfit
 from bnfit import BnfitError, Network
 from bnfit.display.diagram import diagram
-from bnfit.network.annotations import Note
+from bnfit.network.annotations import Annotation
 from tests.helpers import A_TO_B, FULL, fit_steps, records
 
 
@@ -143,7 +143,7 @@ def test_a_long_table_is_cut_short_as_text():
 
 def test_a_files_titles_and_positions_are_kept():
     places = {"a": (300, 200), "b": (0, 0), "c": (0, 200)}
-    notes = {name: Note(name.upper(), place) for name, place in places.items()}
+    notes = {name: Annotation(name.upper(), place) for name, place in places.items()}
     boxes = diagram(Network("a -> b -> c").with_notes(notes)).findall("g[@data-table]")
     assert [box.find("text").text for box in boxes] == [*"ABC"]
     found = np.array([re.findall(r"-?\d+", box.get("transform")) for box in boxes], float)

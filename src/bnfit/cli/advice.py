@@ -73,12 +73,12 @@ def in_options(message: str) -> str:
 
     message = _PHRASE.sub(respelled, message)
     command = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
-    elsewhere: dict[str, list[str]] = {}
+    remote: dict[str, list[str]] = {}
     for option in dict.fromkeys(named):
         if (commands := _commands_by_option().get(option)) and command not in commands:
-            elsewhere.setdefault(commands[0], []).append(option)
+            remote.setdefault(commands[0], []).append(option)
     return message + "".join(
-        f" Give {' or '.join(options)} to 'bnfit {other}'." for other, options in elsewhere.items()
+        f" Give {' or '.join(options)} to 'bnfit {other}'." for other, options in remote.items()
     )
 
 

@@ -36,7 +36,7 @@ class Batch(NamedTuple):
     gaps: Ints  # each node's missing cells, or more
 
 
-class Prepared:
+class CompiledRecords:
     """Constant statistics from the observed factors, and jobs for the rest. It merges."""
 
     def __init__(self, size: int, groups: Groups) -> None:
@@ -90,7 +90,7 @@ class Prepared:
             [*{piece.record for job in jobs for piece, _ in job.loose}]
         ].sum()
 
-    def absorb(self, other: "Prepared") -> None:
+    def absorb(self, other: "CompiledRecords") -> None:
         self.counts += other.counts
         self.moments = self.groups.merged(self.moments, other.moments)
         self.points += other.points
@@ -99,7 +99,7 @@ class Prepared:
         self.approximated += other.approximated
 
 
-class Elsewhere(Protocol):
+class RemoteJobs(Protocol):
     """Jobs that other processes hold."""
 
     cells: int
@@ -108,32 +108,32 @@ class Elsewhere(Protocol):
     def run(self, values: Values) -> Iterable[Inferred]: ...
 
 
-class Evidence:
+class EStep:
     """`alone` is for callers that run very many E-steps, in threads of their own."""
 
     def __init__(
         self,
-        prepared: Prepared,
+        prepared: CompiledRecords,
         workers: Workers,
-        elsewhere: Elsewhere | None = None,
+        remote: RemoteJobs | None = None,
         alone: bool = False,
     ) -> None:
-        self.prepared, self._workers, self._elsewhere = prepared, workers, elsewhere
+        self.prepared, self._workers, self._remote = prepared, workers, remote
         self._local, self._seen = threading.local(), np.flatnonzero(prepared.counts)
         self._scored = [(ScoredPoints(points), weights) for points, weights in prepared.points]
         jobs, cells = prepared.jobs, sum(job.cells for job in prepared.jobs)
         worth = min(cells // max(_CELLS_A_PASS, len(prepared.counts) // 2), _MAX_TASKS)
         self._tasks = _deal(jobs, len(split(len(jobs), worth))) if jobs else []
-        self.cells = cells + (elsewhere.cells if elsewhere else 0)
+        self.cells = cells + (remote.cells if remote else 0)
         """Table cells that one E-step works through. It is 0 when plain counting is exact."""
-        self.is_serial = alone or (len(self._tasks) <= 1 and elsewhere is None)
+        self.is_serial = alone or (len(self._tasks) <= 1 and remote is None)
         """Whether an E-step stays in the thread that asks for it."""
 
     def points(self) -> tuple[Points, Floats, Floats]:
         """Those that an expectation weighs, in its order; the weight known to be in their rows;
         and an even share of the weight whose row is hidden."""
         hidden = hidden_points([job for task in self._tasks for job in task])
-        hidden += self._elsewhere.points if self._elsewhere else []
+        hidden += self._remote.points if self._remote else []
         parts = [(*Section().points, np.empty(0), np.empty(0))]
         parts += [(*points, known, np.zeros(len(known))) for points, known in self.prepared.points]
         parts += [(*points, np.zeros(len(shares)), shares) for points, shares in hidden]
@@ -148,9 +148,7 @@ class Evidence:
             return run_jobs(self._workers.while_open(task), values, self._runner(), rng)
 
         each: Any = map if self.is_serial else self._workers.map
-        parts = chain(
-            each(run, self._tasks), self._elsewhere.run(values) if self._elsewhere else ()
-        )
+        parts = chain(each(run, self._tasks), self._remote.run(values) if self._remote else ())
         log_likelihood = weighted_sum(prepared.counts[self._seen], values.logs[self._seen])
         counts, sums = prepared.counts.copy(), np.zeros(groups.size)
         point_weights = [np.empty(0), *(weights for _, weights in prepared.points)]
@@ -160,10 +158,10 @@ class Evidence:
             sums += part.sums
             point_weights += part.point_weights
         if groups.size:
-            log_likelihood += groups.log_likelihood(prepared.moments, values.lines)
+            log_likelihood += groups.log_likelihood(prepared.moments, values.regressions)
             for scored, weights in self._scored:
-                log_likelihood += weighted_sum(weights, scored.under(values.densities))
-            sums = groups.merged(prepared.moments, groups.centred(sums, values.lines))
+                log_likelihood += weighted_sum(weights, scored.under(values))
+            sums = groups.merged(prepared.moments, groups.centred(sums, values.regressions))
         log_likelihood += prepared.constant
         return Expectation(log_likelihood, counts, sums, np.concatenate(point_weights))
 

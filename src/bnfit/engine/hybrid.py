@@ -28,7 +28,7 @@ from bnfit.engine.discrete.compiling import Loosening, Steps, cut
 from bnfit.engine.discrete.passes import Runner
 from bnfit.engine.discrete.signatures import Sources
 from bnfit.engine.factor_graph import Graph
-from bnfit.engine.runtime.jit import at, kernel
+from bnfit.engine.runtime.jit import kernel, u64
 from bnfit.engine.values import Points, ScoredPoints, Values
 from bnfit.utils.arrays import Cells, Floats, Ints
 
@@ -67,9 +67,9 @@ class Section:
         size = len(values.probs)
         probs, logs = np.zeros((2, size + self._cell_start[-1]))
         probs[:size], logs[:size] = values.probs, values.logs
-        integrate(self._clusters, values.lines, LOGS, logs[size:])
+        integrate(self._clusters, values.regressions, LOGS, logs[size:])
         if len(self._point_cells):
-            np.add.at(logs[size:], self._point_cells, self._scored.under(values.densities))
+            np.add.at(logs[size:], self._point_cells, self._scored.under(values))
         tops = np.empty(len(self.source_record))
         _lower(self._cell_start, logs[size:], tops)
         np.exp(logs[size:], out=probs[size:])
@@ -83,7 +83,7 @@ class Section:
         if self._clusters is None:
             return np.empty(0)
         cells = self._cell_weights(flow, values, weights[self._lone])
-        integrate(self._clusters, values.lines, SUMS, cells, sums, key=key)
+        integrate(self._clusters, values.regressions, SUMS, cells, sums, key=key)
         return cells[self._point_cells]
 
     def components(self, flow: Floats, values: Values, key: int = NO_DRAWS) -> Components:
@@ -95,7 +95,7 @@ class Section:
         )
         out = components_for(int((np.diff(clusters.first) * unknowns * settings).sum()))
         cells = self._cell_weights(flow, values, 1.0)
-        found = integrate(clusters, values.lines, UNKNOWN, cells, out=out, key=key)
+        found = integrate(clusters, values.regressions, UNKNOWN, cells, out=out, key=key)
         return Components._make(each[:found] for each in out)
 
     def even_weights(self, weights: Floats) -> Floats:
@@ -159,8 +159,8 @@ def _points(clusters: Clusters | None) -> tuple[Points, Ints]:
 def _lower(starts: Ints, logs: Floats, tops: Floats) -> None:
     for source in range(len(tops)):
         top = -math.inf
-        for cell in range(at(starts[source]), at(starts[source + 1])):
+        for cell in range(u64(starts[source]), u64(starts[source + 1])):
             top = max(top, logs[cell])
-        for cell in range(at(starts[source]), at(starts[source + 1])):
+        for cell in range(u64(starts[source]), u64(starts[source + 1])):
             logs[cell] = logs[cell] - top if top > -math.inf else 0.0
         tops[source] = top

@@ -82,7 +82,7 @@ def run_jobs(
     jobs: Iterable[Job], values: Values, runner: Runner, rng: np.random.Generator | None = None
 ) -> Inferred:
     size, total, weighed = len(values.probs), 0.0, []
-    counts, sums = np.zeros(size), np.zeros(len(values.lines))
+    counts, sums = np.zeros(size), np.zeros(len(values.regressions))
     for section, source_weights, circuits, loose, _ in jobs:
         total += weighted_sum(source_weights, section.load(runner, values))
         for piece, weight in loose:

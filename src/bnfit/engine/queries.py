@@ -12,7 +12,7 @@ from bnfit.engine.discrete.passes import Runner
 from bnfit.engine.discrete.sampling import sample_gaps
 from bnfit.engine.factor_graph import Graph
 from bnfit.engine.hybrid import sections
-from bnfit.engine.runtime.jit import at, kernel
+from bnfit.engine.runtime.jit import kernel, u64
 from bnfit.engine.runtime.threads import Workers, split
 from bnfit.engine.values import Values
 from bnfit.utils.arrays import Cells, Codes, Floats, Ints
@@ -183,6 +183,6 @@ def _take_likeliest(graph: Graph, probed: _Probed, filled: Codes) -> None:
         best = 0
         for state in range(1, graph.states[node]):
             # A tie goes to the first state, however rounding fell.
-            if probed.flow[at(first + state)] > probed.flow[at(first + best)] * (1.0 + 1e-12):
+            if probed.flow[u64(first + state)] > probed.flow[u64(first + best)] * (1.0 + 1e-12):
                 best = state
         filled[node, probed.record[probe]] = best

@@ -27,8 +27,8 @@ class ScoredPoints:
         self.points = points
         self._scored: tuple[Densities | None, Floats] = None, np.empty(0)
 
-    def under(self, densities: Densities) -> Floats:
-        scored, logs = self._scored
+    def under(self, values: "Values") -> Floats:
+        (scored, logs), densities = self._scored, values.densities
         if scored is not densities:
             self._scored = densities, (logs := densities.logs(self.points))
         return logs
@@ -37,8 +37,11 @@ class ScoredPoints:
 class Values(NamedTuple):
     probs: Floats
     logs: Floats
-    lines: Floats  # a DENSITY node's row holds its mean and variance
+    regressions: Floats  # a DENSITY node's row holds its mean and variance
     densities: Densities
+
+    def draw(self, addresses: Ints, rng: np.random.Generator) -> Floats:
+        return self.densities.draw(addresses, rng)
 
 
 class Expectation(NamedTuple):

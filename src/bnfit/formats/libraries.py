@@ -12,7 +12,7 @@ from bnfit.formats.interchange.description import Node, set_levels
 from bnfit.formats.interchange.from_model import Dialect, describe
 from bnfit.formats.interchange.to_model import build
 from bnfit.model.model import Model
-from bnfit.network.annotations import Note
+from bnfit.network.annotations import Annotation
 from bnfit.network.static import Network
 from bnfit.utils.extras import needing
 from bnfit.utils.labels import label
@@ -117,7 +117,7 @@ def from_pyagrum(network: Any) -> Any:
         variable, table = network.variable(number), network.cpt(number)
         values = _parents_reversed(_entries(table))
         node = Node(variable.name(), list(variable.labels()), list(table.names[1:]), values.copy)
-        node.note = Note(title=variable.description())
+        node.note = Annotation(title=variable.description())
         if variable.varType() == _library("pyagrum").VarType_DISCRETIZED:
             set_levels(node, [""] * variable.domainSize(), list(variable.ticks()), " to ")
         nodes.append(node)

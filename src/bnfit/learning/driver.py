@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from bnfit.engine.e_step import Evidence
+from bnfit.engine.e_step import EStep
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError, ConvergenceWarning, Interrupted, warn
-from bnfit.learning.data.dataset import Corpus, Whole
+from bnfit.learning.data.dataset import Dataset, InMemoryDataset
 from bnfit.learning.data.folds import require_folds
 from bnfit.learning.data.missing import Margins
-from bnfit.learning.data.statistics import Fold, Plan
+from bnfit.learning.data.statistics import Fold, RecordSelection
 from bnfit.learning.data.stored_statistics import Past
 from bnfit.learning.em.runner import Climber, Priors, Summit
 from bnfit.learning.em.subsample import first_climb
@@ -33,21 +33,21 @@ _CV_STRENGTHS = 2.0 ** np.arange(7, -7, -1)
 
 def learn(
     recipe: Recipe,
-    records: Records | Corpus,
+    records: Records | Dataset,
     workers: Workers,
     progress: Progress | None = None,
     pasts: Sequence[Past] = (),
 ) -> Model:
     """From these records, and from the statistics of past fits."""
-    corpus = Whole(records, workers) if isinstance(records, Records) else records
+    dataset = InMemoryDataset(records, workers) if isinstance(records, Records) else records
     settings = recipe.settings
-    margins = Margins.total(corpus.each(Margins.of)) if settings.missing == "mode" else None
+    margins = Margins.total(dataset.each(Margins.of)) if settings.missing == "mode" else None
 
     def run(
         recipe: Recipe, tie_rows: Mapping[str, Any], unpooled: Mapping[str, Floats] = {}
     ) -> Model:
-        plan = Plan(settings.missing, settings.approximate, margins, tie_rows)
-        climber = Climber(recipe, corpus, plan, workers, progress or Progress(), pasts)
+        selection = RecordSelection(settings.missing, settings.approximate, margins, tie_rows)
+        climber = Climber(recipe, dataset, selection, workers, progress or Progress(), pasts)
         try:
             return _model(climber, _summit(climber), pasts, unpooled)
         except KeyboardInterrupt:
@@ -94,11 +94,11 @@ def _summit(climber: Climber) -> Summit:
 def _model(
     climber: Climber, summit: Summit, pasts: Sequence[Past], unpooled: Mapping[str, Floats]
 ) -> Model:
-    recipe, tally = climber.recipe, climber.share.tally
-    inferred = tuple(dict.fromkeys((*tally.census.inferred, *recipe.network.undecided)))
+    recipe, totals = climber.recipe, climber.share.totals
+    inferred = tuple(dict.fromkeys((*totals.summary.inferred, *recipe.network.undecided)))
     history = History(
         recipe.settings,
-        replace(tally.census, inferred=inferred),
+        replace(totals.summary, inferred=inferred),
         summit.trace,
         climber.inexact_tables(summit.statistics),
         sum(history_of(past.model).stages for past in pasts) + (len(pasts) < 2),
@@ -106,7 +106,7 @@ def _model(
     counts, moments, point_weights = summit.statistics
     moments = moments + summed(climber.point_rows, point_weights, len(moments))
     kept = Kept({at: distinct(parts) for at, parts in climber.share.patterns.items()}, unpooled)
-    learned = Learned(counts, moments, tally.columns, *summit.priors, kept, history)
+    learned = Learned(counts, moments, totals.columns, *summit.priors, kept, history)
     return Model(climber.layout, summit.parameters, learned)
 
 
@@ -115,19 +115,21 @@ def _cross_validated(
 ) -> dict[str, Dirichlet]:
     """One strength for all these nodes: that under which held-out records score best."""
     recipe, layout, workers = climber.recipe, climber.layout, climber.workers
-    tally = climber.share.tally
-    require_folds(max(tally.units, tally.census.sequences or tally.census.rows), _CV_FOLDS)
+    totals = climber.share.totals
+    require_folds(max(totals.units, totals.summary.sequences or totals.summary.rows), _CV_FOLDS)
 
     def candidate(strength: float) -> dict[str, Dirichlet]:
         return {at: at_strength(strength, layout, at, recipe.settings.estimate) for at in nodes}
 
     scores = np.zeros(len(_CV_STRENGTHS))
     for number in range(_CV_FOLDS):
-        plan = climber.plan._replace(fold=Fold(recipe.seed, _CV_FOLDS, number, False))
-        training = Climber(recipe, climber.corpus, plan, workers, climber.progress)
-        plan = plan._replace(missing="em", fold=Fold(recipe.seed, _CV_FOLDS, number, True))
-        _, held, elsewhere = climber.corpus.gather(plan)
-        testing = Evidence(held.prepared, workers, elsewhere)
+        selection = climber.selection._replace(fold=Fold(recipe.seed, _CV_FOLDS, number, False))
+        training = Climber(recipe, climber.dataset, selection, workers, climber.progress)
+        selection = selection._replace(
+            missing="em", fold=Fold(recipe.seed, _CV_FOLDS, number, True)
+        )
+        _, held, remote = climber.dataset.gather(selection)
+        testing = EStep(held.compiled, workers, remote)
         for position, strength in enumerate(_CV_STRENGTHS):
             tables = {**priors.tables, **candidate(strength)}
             parameters = training.climb(priors._replace(tables=tables), start).parameters

@@ -24,23 +24,23 @@ _STEP_CELLS = 2**20
 
 
 def learn_online(recipe: Recipe, data: Any, workers: Workers, progress: Progress) -> Model:
-    reader = Reader(recipe.network, recipe.roles)
+    reader = Reader(recipe.network, recipe.reading)
     groups = _whole_sequences(reader.groups(data, _STEP_CELLS))
-    survey = reader.survey(tables := next(groups))
-    network = reader.decided(survey)
+    schema = reader.schema(tables := next(groups))
+    network = reader.decided(schema)
     records = reader.coded(tables, workers, network)
     model, audit = learn(recipe, records, workers, progress), records.audit
     # Bins stay as the first batch has them, but states may still be added.
-    binned = {node: network.declaration(node) for node in survey.numbers}
-    reader, survey = (
+    binned = {node: network.declaration(node) for node in schema.numbers}
+    reader, schema = (
         reader._replace(declared=recipe.network.redeclared(binned)),
-        replace(survey, numbers={}),
+        replace(schema, numbers={}),
     )
     options = {name: getattr(recipe, name) for name in ("max_iter", "tol", "seed")}
     try:
         for tables in groups:
             progress.update(f"Learned from {history_of(model).census.rows:,} rows", 0.0)
-            network = reader.decided(survey := reader.merged([survey, reader.survey(tables)]))
+            network = reader.decided(schema := reader.merged([schema, reader.schema(tables)]))
             if late := sorted(set(network.continuous) - set(model.network.continuous)):
                 raise BnfitError(
                     f"Column {late[0]!r} began with whole numbers, and now holds fractions. For "

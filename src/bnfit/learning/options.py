@@ -19,8 +19,8 @@ from bnfit.priors.choices import DEFAULT, NAMED, OTHERS, BDeu, Expert, checked_n
 from bnfit.priors.dirichlet import Dirichlet, expert_strengths
 from bnfit.records.encoded import Records, code_records
 from bnfit.records.schema.states import never_shown
-from bnfit.records.selection import Roles
-from bnfit.records.totals import Tally
+from bnfit.records.selection import ReadOptions
+from bnfit.records.totals import DataTotals
 
 MAX_ITER = 10_000
 
@@ -55,9 +55,9 @@ class Recipe:
         )
 
     @property
-    def roles(self) -> Roles:
+    def reading(self) -> ReadOptions:
         given = self.settings
-        return Roles(
+        return ReadOptions(
             [node for node in given.latent if node not in self.optional],
             given.weights,
             given.unknown,
@@ -73,15 +73,15 @@ class Recipe:
         """All the records at once."""
         if isinstance(data, Records):
             return data
-        return code_records(self.network, data, workers, self.roles)
+        return code_records(self.network, data, workers, self.reading)
 
-    def require_shown(self, tally: Tally) -> None:
-        tally.require_some_known()
+    def require_shown(self, totals: DataTotals) -> None:
+        totals.require_some_known()
         held = {*(self.start or ()), *(name for group in self.network.ties for name in group)}
-        for node in self.network.nodes if tally.census.weight else ():
-            if node in tally.unshown - held and not isinstance(self.priors[node], Expert):
-                raise never_shown(node, tally.gaps[node])
-        if tally.census.weight and not tally.used:
+        for node in self.network.nodes if totals.summary.weight else ():
+            if node in totals.unshown - held and not isinstance(self.priors[node], Expert):
+                raise never_shown(node, totals.gaps[node])
+        if totals.summary.weight and not totals.used:
             raise BnfitError(
                 "Every record has a gap, so missing='drop' leaves none. Use missing='em'."
             )

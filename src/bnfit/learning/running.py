@@ -6,8 +6,8 @@ from typing import Any
 
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError, require_number
-from bnfit.learning.data.dask_dataset import Cluster, client_for
-from bnfit.learning.data.dataset import Audited, Corpus, Reader, open_corpus
+from bnfit.learning.data.dask_dataset import DaskDataset, client_for
+from bnfit.learning.data.dataset import Audited, Dataset, Reader, open_dataset
 from bnfit.learning.data.stored_statistics import Past
 from bnfit.learning.driver import learn
 from bnfit.learning.online import learn_online
@@ -30,7 +30,7 @@ def run(
     scheduler: str | None = None,
     online: bool = False,
 ) -> Model:
-    reader = Reader(recipe.network, recipe.roles, growing)
+    reader = Reader(recipe.network, recipe.reading, growing)
     memory = require_number("memory, in GB,", memory)
     if online and (scheduler is not None or recipe.settings.missing == "mode"):
         raise BnfitError(
@@ -40,15 +40,15 @@ def run(
         if online:
             model = learn_online(recipe, data, workers, progress)
         else:
-            corpus: Corpus
+            dataset: Dataset
             if (client := client_for(data, scheduler, stack)) is not None:
-                corpus = Audited(Cluster(reader, data, client))
+                dataset = Audited(DaskDataset(reader, data, client))
             else:
                 spill = stack if reader.is_open or _takes_passes(recipe) else None
-                corpus = open_corpus(
+                dataset = open_dataset(
                     reader, data, workers, memory, progress, spill, is_repeatable(data)
                 )
-            model = learn(recipe, corpus, workers, progress, pasts)
+            model = learn(recipe, dataset, workers, progress, pasts)
     return model
 
 

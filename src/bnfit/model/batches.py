@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bnfit.parameters.factor_graph import Structure
+from bnfit.parameters.factor_graph import FactorGraph
 from bnfit.parameters.layout import Layout
 from bnfit.records.encoded import Records
 from bnfit.utils.arrays import Cells, Ints
 
 
-class Part(NamedTuple):
-    structure: Structure
+class RecordBatch(NamedTuple):
+    factor_graph: FactorGraph
     cells: Cells  # over the structure's nodes and these units
     units: Ints | slice
     subject: Callable[[int], str]  # what to call a unit in an error
@@ -24,8 +24,8 @@ class Part(NamedTuple):
     def exactly(self) -> AbstractContextManager[None]:
         """Wraps exact inference on these units, and names the one on which it cannot be done."""
         if len(self.cells.numbers):
-            self.structure.require_exact(self.cells.codes, self.subject)
-        return self.structure.naming_wide_pieces(self.subject)
+            self.factor_graph.require_exact(self.cells.codes, self.subject)
+        return self.factor_graph.naming_wide_components(self.subject)
 
     def by_row(self, found: NDArray[Any]) -> NDArray[Any]:
         """From (units, steps, ...) to the rows."""
@@ -34,15 +34,15 @@ class Part(NamedTuple):
         return picked
 
     def put_cells(self, filled: Cells, out: Cells) -> None:
-        steps, units = len(filled.codes) // self.structure.width, filled.codes.shape[1]
+        steps, units = len(filled.codes) // self.factor_graph.width, filled.codes.shape[1]
         for unrolled, by_row in zip(filled.arrays, out.arrays, strict=True):
             by_unit = unrolled.reshape(steps, len(by_row), units).transpose(2, 0, 1)
             by_row[:, self.rows] = self.by_row(by_unit).T
 
 
-def parts_of_records(
+def record_batches(
     layout: Layout, records: Records, units: Ints | None = None, *, pad: bool = True, ahead: int = 0
-) -> Iterator[Part]:
+) -> Iterator[RecordBatch]:
     """These units, or all. Sequences come in one part for each length.
 
     With `pad`, like lengths share a part: the steps added are missing, and so are pruned. Each
@@ -53,7 +53,7 @@ def parts_of_records(
         chosen: Any = slice(None) if units is None else units
         cells = records.cells if units is None else records.cells.of(units)
         subject = records.subject if units is None else _naming(records, units)
-        yield Part(layout.structure(), cells, chosen, subject, chosen, (0, slice(None)))
+        yield RecordBatch(layout.factor_graph(), cells, chosen, subject, chosen, (0, slice(None)))
         return
     group = np.frexp(sequences.length)[1] if pad else sequences.length.copy()
     if units is not None:
@@ -68,13 +68,13 @@ def parts_of_records(
     by_group = np.split(unit_order, unit_cuts)[1:], np.split(row_order, row_cuts)[1:]
     for members, rows in zip(*by_group, strict=True):
         steps = int(sequences.length[members].max()) + ahead
-        structure = layout.structure(steps)
+        factor_graph = layout.factor_graph(steps)
         places = sequences.step[rows], np.searchsorted(members, sequences.of_row[rows])
-        cells = structure.blank(len(members))
+        cells = factor_graph.blank(len(members))
         for unrolled, by_row in zip(cells.arrays, records.cells.arrays, strict=True):
             by_step = unrolled.reshape(steps, len(by_row), len(members))
             by_step[places[0], :, places[1]] = by_row[:, rows].T
-        yield Part(structure, cells, members, _naming(records, members), rows, places)
+        yield RecordBatch(factor_graph, cells, members, _naming(records, members), rows, places)
 
 
 def _naming(records: Records, units: Ints) -> Callable[[int], str]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from bnfit.records.totals import Census
+from bnfit.records.totals import DataSummary
 
 SAME_OPTIMUM = 0.01
 TREATMENTS = ("em", "drop", "available", "mode")
@@ -56,7 +56,7 @@ class Settings:
 @dataclass(frozen=True)
 class History:
     settings: Settings
-    census: Census
+    census: DataSummary
     trace: Trace
     inexact: Mapping[str, float]
     """The tables whose counts are not all observed, and the records that showed each in full."""

@@ -16,7 +16,7 @@ from bnfit.families.tables.cpd import Table
 from bnfit.model.extra_statistics import Kept
 from bnfit.model.history import History, Trace
 from bnfit.model.inference import Inference
-from bnfit.model.query import Question
+from bnfit.model.query import Query
 from bnfit.model.summary import summarise
 from bnfit.network.coercion import NetworkLike, as_network
 from bnfit.network.dynamic import DynamicNetwork
@@ -26,7 +26,7 @@ from bnfit.parameters.layout import Layout, Parameters
 from bnfit.priors.dirichlet import Dirichlet
 from bnfit.records.columns import SEQUENCE, Source
 from bnfit.records.encoded import Records, code_records
-from bnfit.records.selection import Roles
+from bnfit.records.selection import ReadOptions
 from bnfit.records.sources.polars import frame_of_records
 from bnfit.utils.arrays import Floats
 from bnfit.utils.labels import spare_name
@@ -149,7 +149,7 @@ class Model(ShownModel):
         A continuous node gives its "mean", its "std" and quantiles from "2.5%" to "97.5%".
         In a dynamic network, names have their step: `"weather[3]"`.
         """
-        question = Question(self._layout, target, given)
+        question = Query(self._layout, target, given)
         (probabilities,) = question.answer([(self._parameters, None)])
         return dict(zip(question.keys, probabilities.tolist(), strict=True))
 
@@ -238,7 +238,7 @@ class Model(ShownModel):
         rng = np.random.default_rng(require_whole("seed", seed, 0))
         with Workers() as workers:
             inference = Inference(self._layout, self._parameters, workers)
-            cells = inference.sampled(self._layout.structure(steps), n, rng)
+            cells = inference.sampled(self._layout.factor_graph(steps), n, rng)
         codes, numbers = (
             each.reshape(steps, width, n).transpose(1, 2, 0).reshape(width, n * steps)
             for each, width in zip(
@@ -295,7 +295,7 @@ def records_for(
     optional = [node for node in showable_latent(model) if node not in asked]
     hidden = [node for node in dict.fromkeys((*model.latent, *asked)) if node not in optional]
     unknown, clock = reading.get("unknown", "error"), clock_of(model, reading)
-    roles = Roles(hidden, None, unknown, *clock, optional=optional)
+    roles = ReadOptions(hidden, None, unknown, *clock, optional=optional)
     return code_records(model.network, data, workers, roles._replace(**weighing))
 
 

@@ -25,7 +25,7 @@ from bnfit.utils.labels import label, number_in
 _SUBJECT = "The evidence"
 
 
-class Question:
+class Query:
     def __init__(
         self, layout: Layout, target: str | Sequence[str], given: Mapping[str, Any] | None
     ) -> None:
@@ -39,37 +39,37 @@ class Question:
         evidence = {_place(layout.network, name): value for name, value in given.items()}
         self.nodes = [node for node, _ in (*targets, *evidence)]
         self._layout = layout
-        self._structure = structure = layout.structure(
+        self._factor_graph = factor_graph = layout.factor_graph(
             max(at for _, at in (*targets, *evidence)) + 1
         )
-        self._cells = codes, values = structure.blank(1)
+        self._cells = codes, values = factor_graph.blank(1)
         for (node, step), value in evidence.items():
-            number = step * structure.width + structure.number[node]
+            number = step * factor_graph.width + factor_graph.number[node]
             codes[number], measured = _observed(node, layout.network, value)
-            if (column := structure.graph.column[number]) >= 0:
+            if (column := factor_graph.graph.column[number]) >= 0:
                 values[column] = measured
-        numbers = [step * structure.width + structure.number[node] for node, step in targets]
+        numbers = [step * factor_graph.width + factor_graph.number[node] for node, step in targets]
         hidden = [number for number in numbers if codes[number, 0] == MISSING]
-        states, shown = list(map(structure.states, numbers)), codes.copy()
-        self._column = int(structure.graph.column[numbers].max())
+        states, shown = list(map(factor_graph.states, numbers)), codes.copy()
+        self._column = int(factor_graph.graph.column[numbers].max())
         if self._column >= 0:
             if len(numbers) > 1:
                 raise BnfitError("A continuous target has no joint table. Ask for it on its own.")
             self.keys: list[Any] = list(SUMMARY)
-            graph = wanting(structure.graph, hidden)
-            structure.require_exact(shown, lambda _: _SUBJECT)
+            graph = wanting(factor_graph.graph, hidden)
+            factor_graph.require_exact(shown, lambda _: _SUBJECT)
             shown[numbers] = 0  # its quantiles need what its own evidence would
         else:
             if math.prod(max(len(each), 2) for each in states) > MAX_TABLE_CELLS:
                 raise BnfitError(
-                    f"The joint distribution of {listing(map(structure.name, numbers))} has too "
+                    f"The joint distribution of {listing(map(factor_graph.name, numbers))} has too "
                     f"many entries; the limit is {MAX_TABLE_CELLS:,}. Ask for fewer targets."
                 )
             self.keys = list(product(*states) if is_joint else states[0])
-            graph = with_joint_probe(structure.graph, hidden) if hidden else structure.graph
+            graph = with_joint_probe(factor_graph.graph, hidden) if hidden else factor_graph.graph
         self._shape, self._known = [len(each) for each in states], codes[numbers, 0].tolist()
-        structure.require_exact(shown, lambda _: _SUBJECT)
-        with structure.naming_wide_pieces(lambda _: _SUBJECT):
+        factor_graph.require_exact(shown, lambda _: _SUBJECT)
+        with factor_graph.naming_wide_components(lambda _: _SUBJECT):
             self._posterior = RepeatedPosterior(graph, self._cells)
 
     def answer(self, sets: Iterable[tuple[Parameters, Floats | None]]) -> Floats:
@@ -81,7 +81,7 @@ class Question:
             log_likelihood, found, parts = self._posterior.under(values)
             if log_likelihood == -np.inf:
                 inference = Inference(self._layout, parameters, Workers(1))
-                inference.refuse(self._structure, self._cells, _SUBJECT)
+                inference.refuse(self._factor_graph, self._cells, _SUBJECT)
             if self._column >= 0:
                 known = self._cells.numbers[self._column, 0]
                 answers.append(summary_of(parts, self._column, parameters.densities, known))

@@ -11,7 +11,7 @@ from bnfit.families.kde.cpd import KdeNode
 from bnfit.model.history import History, Settings, Trace
 from bnfit.network.static import Network
 from bnfit.priors.dirichlet import LEARNED, Dirichlet
-from bnfit.records.totals import Census
+from bnfit.records.totals import DataSummary
 
 _MOST = 6  # items of a kind that are spelled out
 
@@ -72,7 +72,7 @@ def _some(items: Sequence[str]) -> str:
     return ", ".join(items[:_MOST]) + (f", ... ({len(items):,})" if len(items) > _MOST else "")
 
 
-def _records(census: Census, trace: Trace) -> str:
+def _records(census: DataSummary, trace: Trace) -> str:
     text = f"{census.weight:,.10g}"
     if census.weight != census.rows:
         text += f" by weight, in {counted(census.rows, 'row')}"
@@ -83,12 +83,12 @@ def _records(census: Census, trace: Trace) -> str:
     return text
 
 
-def _skipped(census: Census) -> list[str]:
+def _skipped(census: DataSummary) -> list[str]:
     kinds = ", ".join(f"{kind}: {lines:,}" for kind, lines in sorted(census.skipped_lines.items()))
     return [f"{counted(sum(census.skipped_lines.values()), 'line')} ({kinds})"] if kinds else []
 
 
-def _gaps(census: Census) -> str:
+def _gaps(census: DataSummary) -> str:
     skipped = counted(census.skipped_steps, "skipped step") if census.skipped_steps else ""
     if not census.gaps:
         return skipped or "none"

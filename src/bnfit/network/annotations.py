@@ -7,7 +7,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Note:
+class Annotation:
     """Its fields are plain data, so that a model file holds them as they are."""
 
     title: str | None = None
@@ -31,8 +31,8 @@ class Note:
         return {name: value for name, value in vars(self).items() if value}
 
     @staticmethod
-    def from_data(data: Mapping[str, Any]) -> "Note":
-        return Note(**{name: _READERS[name](value) for name, value in data.items() if value})
+    def from_data(data: Mapping[str, Any]) -> "Annotation":
+        return Annotation(**{name: _READERS[name](value) for name, value in data.items() if value})
 
 
 def _finite(value: Any) -> float:

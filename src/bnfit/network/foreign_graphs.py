@@ -7,7 +7,7 @@ from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 from bnfit.errors import BnfitError
-from bnfit.network.annotations import Note
+from bnfit.network.annotations import Annotation
 from bnfit.utils.labels import label
 from bnfit.utils.parsing import (
     C_COMMENTS,
@@ -58,7 +58,7 @@ class Sketch:
     nodes: list[str]
     edges: list[tuple[str, str]]
     latent: list[str] = field(default_factory=list)
-    notes: dict[str, Note] = field(default_factory=dict)
+    notes: dict[str, Annotation] = field(default_factory=dict)
 
 
 def sketch_of(graph: object) -> Sketch | None:
@@ -149,7 +149,7 @@ class _Drawing:
             marks = {_ALIASES.get(mark, mark) for mark in marks - links}
             sketch.latent += [names[node]] * ("latent" in marks)
             position = point_in(said.get("pos"))
-            note = Note(
+            note = Annotation(
                 title=labels[node] if labels[node] not in ("", names[node]) else None,
                 position=(position[0], -position[1]) if position and self._is_dot else position,
                 marks=tuple(role for role in _ROLES if role in marks) or None,

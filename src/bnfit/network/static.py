@@ -9,7 +9,7 @@ from bnfit.display.notebook import ShownNetwork
 from bnfit.errors import BnfitError, counted, listing, suggestion
 from bnfit.families.tables.binned import Binned, Continuous
 from bnfit.families.tables.declarations import Categorical, Discrete, Latent, Undeclared
-from bnfit.network.annotations import Note
+from bnfit.network.annotations import Annotation
 from bnfit.network.arrow_text import parse_arrows
 from bnfit.network.dag import merged_groups, parents_first
 from bnfit.network.foreign_graphs import sketch_of
@@ -44,7 +44,7 @@ class Network(ShownNetwork):
         self._build(*((sketch.nodes, sketch.edges) if sketch else read_edges(edges)), nodes)
         self._finish(tie)
         if sketch:
-            self._notes: Mapping[str, Note] = sketch.notes
+            self._notes: Mapping[str, Annotation] = sketch.notes
             for name in sketch.latent:  # how many classes each has is for `nodes` to say
                 if isinstance(own := self._declared[name], Categorical):
                     self._declared[name] = Latent(1).changed(**vars(own))
@@ -129,7 +129,7 @@ class Network(ShownNetwork):
         return self._prior
 
     @property
-    def notes(self) -> Mapping[str, Note]:
+    def notes(self) -> Mapping[str, Annotation]:
         """What the network's file says of its nodes beyond the graph, by node."""
         return self._notes
 
@@ -255,7 +255,7 @@ class Network(ShownNetwork):
         changed._prior = prior
         return changed
 
-    def with_notes(self, notes: Mapping[str, Note]) -> Self:
+    def with_notes(self, notes: Mapping[str, Annotation]) -> Self:
         changed = copy.copy(self)
         changed._notes = {self.find_table(name): note for name, note in notes.items()}
         return changed

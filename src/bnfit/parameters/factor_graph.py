@@ -21,7 +21,7 @@ from bnfit.utils.arrays import Cells, Codes, blank_cells
 MAX_UNROLLED_NODES = 2**24
 
 
-class Structure:
+class FactorGraph:
     """A dynamic network is unrolled: its node `i` at step `t` has the number `t * width + i`."""
 
     def __init__(
@@ -107,7 +107,7 @@ class Structure:
         return scope
 
     @contextmanager
-    def naming_wide_pieces(self, subject: Callable[[int], str]) -> Iterator[None]:
+    def naming_wide_components(self, subject: Callable[[int], str]) -> Iterator[None]:
         """Put the engine's refusal in terms of nodes."""
         try:
             yield

@@ -19,7 +19,7 @@ from bnfit.families.tables.scheme import MAX_TABLE_CELLS, Scheme, in_bytes
 from bnfit.families.tables.simplex import Rows
 from bnfit.network.static import Network
 from bnfit.parameters.continuous_layout import Lines
-from bnfit.parameters.factor_graph import Structure
+from bnfit.parameters.factor_graph import FactorGraph
 from bnfit.parameters.tying import axes_of, schemes_of
 from bnfit.utils.arrays import Flags, Floats
 from bnfit.utils.blocks import Flat
@@ -78,13 +78,13 @@ class Layout(Flat):
             )
         widths = np.array([shape[-1] for shape in self._shapes.values()], int)
         self.rows = Rows(np.repeat(widths, np.diff(self.starts) // widths))
-        self._structures: dict[int, Structure] = {}
+        self._structures: dict[int, FactorGraph] = {}
 
-    def structure(self, steps: int = 1) -> Structure:
+    def factor_graph(self, steps: int = 1) -> FactorGraph:
         """The engine's graph; for a dynamic network, over this many steps."""
         found = self._structures.get(steps)
         if found is None:
-            found = Structure(
+            found = FactorGraph(
                 self.network,
                 self.axes,
                 self.schemes,

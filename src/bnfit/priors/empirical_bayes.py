@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bnfit.engine.runtime.jit import at, inlined, kernel, wide
+from bnfit.engine.runtime.jit import i64, inline, kernel, u64
 from bnfit.engine.runtime.threads import Workers, split
 from bnfit.priors.dirichlet import Dirichlet
 from bnfit.priors.row_means import MEANS, row_total, write_means
@@ -74,7 +74,7 @@ def _learn(
     counts: Floats, shape: Ints, scratch: Floats, fits: Floats, weights: Floats, prior: Floats
 ) -> None:
     """Write the candidates' `weights` and the pseudo-counts. `fits` has a line a reached row."""
-    states = wide(shape[len(shape) - 1])
+    states = i64(shape[len(shape) - 1])
     scale = math.sqrt(states / 2.0)
     # A lone row has no others to learn from, and with two states a weak Dirichlet is sparse enough.
     candidates = _LEVELS if len(counts) == states else _CANDIDATES if states > 2 else _SPARSE
@@ -107,7 +107,7 @@ def _learn(
         _average(counts, scratch, first, states, scale, candidates, odds, fit, weights, prior)
 
 
-@inlined
+@inline
 def _fit_row(
     counts: Floats,
     first: int,
@@ -125,7 +125,7 @@ def _fit_row(
     records, dirichlets = 0.0, min(candidates, _SPARSE)
     for candidate in range(dirichlets):
         fit[candidate] = 0.0
-    for cell in range(at(first), at(first + states)):
+    for cell in range(u64(first), u64(first + states)):
         if counts[cell] > _NEGLIGIBLE:
             records += counts[cell]
             for candidate in range(dirichlets):
@@ -146,7 +146,7 @@ def _fit_row(
         fit[candidate] /= exception
 
 
-@inlined
+@inline
 def _average(
     counts: Floats,
     means: Floats,
@@ -163,7 +163,7 @@ def _average(
     for candidate in range(candidates):
         either = _EXCEPTIONS + (1.0 - _EXCEPTIONS) * fit[candidate]
         exceptional += weights[candidate] * _EXCEPTIONS / either
-    for cell in range(at(first), at(first + states)):
+    for cell in range(u64(first), u64(first + states)):
         prior[cell] = 0.0
     records, total, pending = max(row_total(counts, first, states), 1.0), 0.0, 0.0
     for candidate in range(candidates):
@@ -174,22 +174,22 @@ def _average(
         )
         if candidate == _SPARSE:
             share, if_unseen = chance * fit[_CANDIDATES], fit[_CANDIDATES + 1]
-            for cell in range(at(first), at(first + states)):
+            for cell in range(u64(first), u64(first + states)):
                 prior[cell] += share * (EVENNESS if counts[cell] > _NEGLIGIBLE else if_unseen)
         else:
             strength = scale * _STRENGTHS[candidate % _LEVELS]
             share = chance / (strength + records)
             pending += share * strength
             if candidate % _LEVELS == _LEVELS - 1:  # the last strength of this mean
-                for cell in range(at(first), at(first + states)):
+                for cell in range(u64(first), u64(first + states)):
                     prior[cell] += pending * means[candidate // _LEVELS, cell]
                 pending = 0.0
         total += share
-    for cell in range(at(first), at(first + states)):
+    for cell in range(u64(first), u64(first + states)):
         prior[cell] /= total
 
 
-@inlined
+@inline
 def _exponentiate(logs: Floats, count: int) -> None:
     """In place, scaled so that the largest is 1."""
     largest = -math.inf

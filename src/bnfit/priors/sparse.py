@@ -6,7 +6,7 @@ Each state is possible with the same chance, and the possible ones share a Diric
 
 import math
 
-from bnfit.engine.runtime.jit import at, inlined
+from bnfit.engine.runtime.jit import inline, u64
 from bnfit.utils.arrays import Floats
 
 EVENNESS = 8.0
@@ -16,7 +16,7 @@ _POSSIBLE_STATES = 1.5  # in a row, on average
 _MOST_UNSEEN = 16  # more possible states than this, none of them seen, have no chance to speak of
 
 
-@inlined
+@inline
 def fit_sparse(counts: Floats, first: int, states: int, least: float) -> tuple[float, float, float]:
     """A row's log marginal likelihood, and its posterior mean as `share * (count + pseudo-count)`.
 
@@ -24,7 +24,7 @@ def fit_sparse(counts: Floats, first: int, states: int, least: float) -> tuple[f
     """
     chance = _POSSIBLE_STATES / states
     seen, records, log_fit = 0, 0.0, -math.log(1.0 - (1.0 - chance) ** float(states))
-    for cell in range(at(first), at(first + states)):
+    for cell in range(u64(first), u64(first + states)):
         if counts[cell] > least:
             seen += 1
             records += counts[cell]
@@ -43,6 +43,6 @@ def fit_sparse(counts: Floats, first: int, states: int, least: float) -> tuple[f
     return log_fit, share / total, EVENNESS * spare / share / max(unseen, 1)
 
 
-@inlined
+@inline
 def log_rising(start: float, steps: float) -> float:
     return math.lgamma(start + steps) - math.lgamma(start)

@@ -20,7 +20,7 @@ from bnfit.records.columns import SEQUENCE, Column, Filling, Source
 from bnfit.records.filling import fill_column
 from bnfit.records.forks import require_polars_threads
 from bnfit.records.schema.categories import Categories, read_categories, refuse_other_case
-from bnfit.records.schema.inference import Survey
+from bnfit.records.schema.inference import SchemaInference
 from bnfit.records.schema.measurements import (
     as_categories,
     as_series,
@@ -29,7 +29,7 @@ from bnfit.records.schema.measurements import (
     write_codes,
 )
 from bnfit.records.schema.states import NULL, Unknown, marker_of
-from bnfit.records.selection import Roles, Table, grouped_alike, read_table
+from bnfit.records.selection import ReadOptions, Table, grouped_alike, read_table
 from bnfit.records.sequences import Sequences, read_sequences, require_one_weight_each
 from bnfit.records.sources.partitions import sources_of
 from bnfit.utils.arrays import MISSING, Cells, Floats, Ints, starts_of
@@ -110,31 +110,31 @@ class Records:
         return self.source.replaced(replaced)
 
 
-def code_records(network: Network, data: Any, workers: Workers, roles: Roles) -> Records:
+def code_records(network: Network, data: Any, workers: Workers, reading: ReadOptions) -> Records:
     """All of `data` at once."""
-    sources = sources_of(data, roles.sought(network), whole=True)
-    tables = grouped_alike([read_table(network, source, roles) for source in sources])
-    records = code_tables(network, tables, workers, roles)
+    sources = sources_of(data, reading.sought(network), whole=True)
+    tables = grouped_alike([read_table(network, source, reading) for source in sources])
+    records = code_tables(network, tables, workers, reading)
     records.audit.verify()
     return records
 
 
-def survey_of(
-    network: Network, tables: Sequence[Table], roles: Roles, growing: Sequence[str] = ()
-) -> Survey:
-    surveys = (Survey.of(network, table, roles.for_unknown, growing) for table in tables)
-    return reduce(lambda so_far, more: so_far.merged(more, network), surveys)
+def infer_schema(
+    network: Network, tables: Sequence[Table], reading: ReadOptions, growing: Sequence[str] = ()
+) -> SchemaInference:
+    schemas = (SchemaInference.of(network, table, reading.for_unknown, growing) for table in tables)
+    return reduce(lambda so_far, more: so_far.merged(more, network), schemas)
 
 
 def code_tables(
     declared: Network,
     tables: Sequence[Table],
     workers: Workers,
-    roles: Roles,
+    reading: ReadOptions,
     network: Network | None = None,
 ) -> Records:
     """`network` is the `declared` one with every node decided: by default, by these tables."""
-    network = network or survey_of(declared, tables, roles).decided(declared)
+    network = network or infer_schema(declared, tables, reading).decided(declared)
     starts, first = starts_of([len(table.weights) for table in tables]).tolist(), tables[0]
     cells = Cells(
         np.empty((len(network.nodes), starts[-1]), np.int16),
@@ -142,10 +142,10 @@ def code_tables(
     )
     codes = dict(zip(network.nodes, cells.codes, strict=True))
     numbers = dict(zip(network.continuous, cells.numbers, strict=True))
-    for node in (*roles.hidden, *roles.optional):
+    for node in (*reading.hidden, *reading.optional):
         codes[node].fill(MISSING)
         numbers.get(node, np.empty(0)).fill(np.nan)
-    inferred, unknown = set(declared.undecided), roles.for_unknown
+    inferred, unknown = set(declared.undecided), reading.for_unknown
     positions = {node: at for table in tables[::-1] for node, at in table.positions.items()}
     by_table: list[dict[str, Quantity | States]] = [{} for _ in tables]
 
@@ -176,7 +176,7 @@ def code_tables(
                 categories, found = read_categories(
                     node, as_categories(column), network, table.source, rule, out
                 )
-                if node in roles.inferred:
+                if node in reading.inferred:
                     refuse_other_case(node, categories)
                 audited[node] = States(out, categories.lookup[categories.lookup >= 0])
             gaps += found
@@ -192,18 +192,18 @@ def code_tables(
     for table, audited in zip(tables, by_table, strict=True):
         audit.absorb(audit_of(table, declared, network, {at: audited[at] for at in table.columns}))
     sequences = None
-    if roles.time is not None:
+    if reading.time is not None:
         if len(tables) > 1:
             require_polars_threads("join the parts of sequences")
         frames = (pl.DataFrame(dict(table.clock)) for table in tables)
         clock = pl.concat(frames, how="diagonal_relaxed").to_dict()
-        names = roles.sequence or SEQUENCE, roles.time
+        names = reading.sequence or SEQUENCE, reading.time
         sequences = read_sequences(clock.get("sequence"), clock["time"], names, source)
         require_one_weight_each(sequences, weights, source)
     holed = [node for node, column in columns.items() if column.gaps]
     counted = slice(None) if not holed or weights.all() else weights > 0
     unshown = frozenset(node for node in holed if codes[node][counted].max(initial=MISSING) < 0)
-    optional = tuple(node for node in roles.optional if node in columns)
+    optional = tuple(node for node in reading.optional if node in columns)
     return Records(
         network, cells, weights, source, columns, first.ignored, sequences, unshown, audit, optional
     )

@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 
 from bnfit.engine.runtime.hashing import GOLDEN, scrambled
-from bnfit.engine.runtime.jit import at, kernel
+from bnfit.engine.runtime.jit import kernel, u64
 from bnfit.engine.runtime.threads import Workers, split
 from bnfit.records.encoded import Records
 from bnfit.records.sequences import Sequences
@@ -55,9 +55,9 @@ def _digest(
     stop: int,
     sums: Ints,
 ) -> int:
-    total, last = at(0), len(keys) - 1
+    total, last = u64(0), len(keys) - 1
     for first in range(start, stop, _RUN):
-        count = at(min(_RUN, stop - first))
+        count = u64(min(_RUN, stop - first))
         for row in range(count):
             sums[row] = 0
         for node in range(0, len(keys), 4):  # four columns a pass, and past the last one, keys of 0
@@ -68,19 +68,19 @@ def _digest(
                 np.uint32(keys[three] * (three > two)),
             )
             for row in range(count):
-                place = at(first) + row
+                place = u64(first) + row
                 sums[row] += (
-                    first_key * np.uint32(codes[at(node), place] + 1)
-                    + key_one * np.uint32(codes[at(one), place] + 1)
-                    + key_two * np.uint32(codes[at(two), place] + 1)
-                    + key_three * np.uint32(codes[at(three), place] + 1)
+                    first_key * np.uint32(codes[u64(node), place] + 1)
+                    + key_one * np.uint32(codes[u64(one), place] + 1)
+                    + key_two * np.uint32(codes[u64(two), place] + 1)
+                    + key_three * np.uint32(codes[u64(three), place] + 1)
                 )
         for node in range(len(number_keys)):
             key = number_keys[node]
             for row in range(count):
-                bits = numbers[node, at(first) + row]
-                sums[row] += key * np.uint32(bits ^ (bits >> at(32)) ^ (bits >> at(45)))
+                bits = numbers[node, u64(first) + row]
+                sums[row] += key * np.uint32(bits ^ (bits >> u64(32)) ^ (bits >> u64(45)))
         for row in range(count):
-            weight = weights[at(first) + row]
-            total += scrambled(at(sums[row]) ^ weight) if weight else at(0)
+            weight = weights[u64(first) + row]
+            total += scrambled(u64(sums[row]) ^ weight) if weight else u64(0)
     return total

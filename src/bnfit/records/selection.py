@@ -25,7 +25,7 @@ from bnfit.utils.labels import folded
 _NETICA_WEIGHTS = "NumCases"
 
 
-class Roles(NamedTuple):
+class ReadOptions(NamedTuple):
     """How to read. `hidden` nodes are missing throughout, whether or not they have a column."""
 
     hidden: Collection[str] = ()
@@ -125,24 +125,28 @@ class _Later(NamedTuple):
         return self.source.place(self.first_row + row)
 
 
-def read_table(network: Network, source: Source, roles: Roles) -> Table:
+def read_table(network: Network, source: Source, reading: ReadOptions) -> Table:
     add_absent_keys(
-        source, network, [at for at in roles.sought(network) if at not in roles.optional]
+        source, network, [at for at in reading.sought(network) if at not in reading.optional]
     )
     sheet = sheet_of(source)
-    sought = [*network.nodes, *roles.sought(network)]
+    sought = [*network.nodes, *reading.sought(network)]
     finder = ColumnFinder(source.names, sought, getattr(source, "part", ""), sheet is not None)
     titled = {
         at: each for at, each in network.titles.items() if finder.find(each) and not finder.find(at)
     }
-    absent = (node for node in roles.optional if node not in titled and not finder.find(node))
-    unread = {*roles.hidden, *absent}
+    absent = (node for node in reading.optional if node not in titled and not finder.find(node))
+    unread = {*reading.hidden, *absent}
     shown = (node for node in network.nodes if node not in unread)
     positions = {node: finder.require(titled.get(node, node), "node") for node in shown}
-    others = roles.others
-    if roles.time and SEQUENCE not in (*network.nodes, *others.values()) and finder.find(SEQUENCE):
+    others = reading.others
+    if (
+        reading.time
+        and SEQUENCE not in (*network.nodes, *others.values())
+        and finder.find(SEQUENCE)
+    ):
         others.setdefault("sequence", SEQUENCE)
-    if roles.may_lack_weights and not finder.find(roles.weights or ""):
+    if reading.may_lack_weights and not finder.find(reading.weights or ""):
         others.pop("weights", None)
     if counts := own_weights(source, [*sought, *network.titles.values()]):
         others.setdefault("weights", counts)
@@ -155,7 +159,7 @@ def read_table(network: Network, source: Source, roles: Roles) -> Table:
         nodes, top = {at: node for node, at in positions.items()}, sheet.top()
         doubts = doubt_header(top, network, nodes) if top else []
         doubts += sift(sheet, network, nodes, len(source.names))
-        if roles.time:  # a step needs its time
+        if reading.time:  # a step needs its time
             sheet.skip_empty_rows()
     measured = {
         node: at for node, at in positions.items() if _is_measured(network, node, source, at)
@@ -185,7 +189,7 @@ def read_table(network: Network, source: Source, roles: Roles) -> Table:
         columns,
         weights,
         clock=by_role,
-        ignored=tuple(node for node in roles.hidden if finder.find(node) is not None),
+        ignored=tuple(node for node in reading.hidden if finder.find(node) is not None),
         origin=origin_of(source),
         doubts=doubts,
         signs=signs,

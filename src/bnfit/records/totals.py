@@ -21,7 +21,7 @@ _CELLS_A_TASK = 2**20
 
 
 @dataclass(frozen=True)
-class Census:
+class DataSummary:
     """The records as they were given. It holds totals only."""
 
     rows: int
@@ -46,9 +46,9 @@ class Census:
     shown_latent: tuple[str, ...] = ()
     """Latent nodes for which the records of an update had a column."""
 
-    def merged(self, other: "Census") -> "Census":
+    def merged(self, other: "DataSummary") -> "DataSummary":
         prints = [int(each.fingerprint, 16) for each in (self, other) if each.fingerprint]
-        return Census(
+        return DataSummary(
             self.rows + other.rows,
             self.weight + other.weight,
             self.incomplete_rows + other.incomplete_rows,
@@ -64,13 +64,13 @@ class Census:
             tuple(dict.fromkeys((*self.shown_latent, *other.shown_latent))),
         )
 
-    def faded(self, factor: float) -> "Census":
+    def faded(self, factor: float) -> "DataSummary":
         return self if factor == 1 else replace(self, weight=factor * self.weight, fingerprint="")
 
 
 @dataclass(frozen=True)
-class Tally:
-    census: Census
+class DataTotals:
+    summary: DataSummary
     used: float  # the weight that the treatment of gaps leaves
     units: float  # of rows or sequences
     gaps: Mapping[str, Counter[str]]  # by node
@@ -85,15 +85,15 @@ class Tally:
             if node in self.unshown and UNKNOWN in gaps:
                 raise never_shown(node, gaps)
 
-    def merged(self, other: "Tally") -> "Tally":
-        if not (self.census.weight and other.census.weight):
-            unshown = self.unshown if self.census.weight else other.unshown
+    def merged(self, other: "DataTotals") -> "DataTotals":
+        if not (self.summary.weight and other.summary.weight):
+            unshown = self.unshown if self.summary.weight else other.unshown
         else:
             unshown = self.unshown & other.unshown
-        share = self.census.weight / max(self.census.weight + other.census.weight, 1e-300)
+        share = self.summary.weight / max(self.summary.weight + other.summary.weight, 1e-300)
         kept = round(share * _EXAMPLES)
-        return Tally(
-            self.census.merged(other.census),
+        return DataTotals(
+            self.summary.merged(other.summary),
             self.used + other.used,
             self.units + other.units,
             {
@@ -121,7 +121,7 @@ def _columns(records: Records, workers: Workers) -> Floats:
     return np.where(columns[:, 2:] > 0, columns, every)
 
 
-def take_tally(records: Records, used: Records, workers: Workers) -> Tally:
+def totals_of(records: Records, used: Records, workers: Workers) -> DataTotals:
     (codes, numbers), weights, sequences = records.cells, records.weights, records.sequences
     holed = (
         at
@@ -130,7 +130,7 @@ def take_tally(records: Records, used: Records, workers: Workers) -> Tally:
     )
     incomplete = reduce(np.bitwise_or, map(codes.__getitem__, holed), np.int16(0))
     weight = float(weights.sum())
-    census = Census(
+    summary = DataSummary(
         rows=len(weights),
         weight=weight,
         incomplete_rows=int(np.count_nonzero(incomplete < 0)),
@@ -148,8 +148,8 @@ def take_tally(records: Records, used: Records, workers: Workers) -> Tally:
     rows = np.empty(0, np.intp)
     if len(numbers) and weight and len(records.columns) < len(codes):
         rows = np.random.default_rng(0).choice(len(weights), _EXAMPLES, p=weights / weight)
-    return Tally(
-        census,
+    return DataTotals(
+        summary,
         weight if used is records else float(used.weights.sum()),
         weight if sequences is None else float(records.unit_weights.sum()),
         {node: column.gaps for node, column in records.columns.items()},

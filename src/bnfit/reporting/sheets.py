@@ -11,7 +11,7 @@ from bnfit.errors import listing
 from bnfit.families.tables.binned import Binned, Kde
 from bnfit.families.tables.declarations import NoisyMax, NoisyOr
 from bnfit.model.model import Model
-from bnfit.network.annotations import Note
+from bnfit.network.annotations import Annotation
 from bnfit.reporting.histograms import FEWEST, Histogram
 from bnfit.reporting.intervals import Intervals
 from bnfit.reporting.series import curves_caption, density_curves, is_describable, table_rows
@@ -46,7 +46,7 @@ GIVEN = Grade("given", "not learned", "#eceef1")
 
 def sheet(model: Model, name: str, support: Support | None, intervals: Intervals) -> dict[str, Any]:
     """`support` is None for a node whose numbers were given or frozen."""
-    node, note = model[name], model.network.notes.get(name, Note())
+    node, note = model[name], model.network.notes.get(name, Annotation())
     intervals.notes.clear()
     interval = None if model.history and not support else intervals.of_table(name)
     numbers = Numbers.of(node)

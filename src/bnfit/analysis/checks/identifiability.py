@@ -10,14 +10,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from bnfit.analysis.checks.findings import Finding
-from bnfit.engine.e_step import Batch, Evidence, Prepared
+from bnfit.engine.e_step import Batch, CompiledRecords, EStep
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import listing
 from bnfit.learning.em.table_step import ruled_out
 from bnfit.model.inference import Inference
 from bnfit.model.model import Model, parts_of
 from bnfit.network.dynamic import DynamicNetwork
-from bnfit.parameters.factor_graph import Structure
+from bnfit.parameters.factor_graph import FactorGraph
 from bnfit.parameters.layout import Layout, Parameters
 from bnfit.utils.arrays import MISSING, Codes, Floats
 
@@ -51,14 +51,16 @@ def unidentified(model: Model, frozen: tuple[str, ...], workers: Workers) -> Ite
     probs = layout.rows.normalised(rng.standard_gamma(2.0, layout.size) * allowed)
     random = fitted._replace(probs=np.where(layout.mask(frozen), fitted.probs, probs))
     network = model.network
-    structure = layout.structure(network.lag + _STEPS if isinstance(network, DynamicNetwork) else 1)
+    factor_graph = layout.factor_graph(
+        network.lag + _STEPS if isinstance(network, DynamicNetwork) else 1
+    )
     codes = (
         Inference(layout, random, workers)
-        .sampled(structure, _RECORDS_A_PARAMETER * parameters + 200, rng)
+        .sampled(factor_graph, _RECORDS_A_PARAMETER * parameters + 200, rng)
         .codes
     )
     for node in (*model.latent, *network.continuous):
-        codes[structure.number[node] :: structure.width] = MISSING
+        codes[factor_graph.number[node] :: factor_graph.width] = MISSING
     records = rng.permutation(np.unique(codes.T, axis=0))
 
     gradients: list[Floats] = []
@@ -66,7 +68,7 @@ def unidentified(model: Model, frozen: tuple[str, ...], workers: Workers) -> Ite
     while rank < parameters and len(gradients) < len(records):
         batch = records[len(gradients) : size]
         gradients += [
-            _gradient(layout, structure, random, record, workers)[free] for record in batch
+            _gradient(layout, factor_graph, random, record, workers)[free] for record in batch
         ]
         strengths = np.linalg.svd(np.array(gradients), compute_uv=False)
         rank = int(np.sum(strengths > _RANK_TOLERANCE * max(strengths[0], 1.0)))
@@ -102,14 +104,18 @@ def _mixtures(model: Model, measured: list[str]) -> Iterator[Finding]:
 
 
 def _gradient(
-    layout: Layout, structure: Structure, parameters: Parameters, record: Codes, workers: Workers
+    layout: Layout,
+    factor_graph: FactorGraph,
+    parameters: Parameters,
+    record: Codes,
+    workers: Workers,
 ) -> Floats:
     """Of one record's log-probability, by the logits of each row."""
-    prepared, probs = Prepared(layout.value_size, layout.lines.groups), parameters.probs
-    cells = structure.blank(1)._replace(codes=record.reshape(-1, 1).copy())
-    with structure.naming_wide_pieces(lambda _: "A complete record"):
-        prepared.add(Batch(structure.graph, cells, np.ones(1), 1 * (record < 0)), workers)
+    prepared, probs = CompiledRecords(layout.value_size, layout.lines.groups), parameters.probs
+    cells = factor_graph.blank(1)._replace(codes=record.reshape(-1, 1).copy())
+    with factor_graph.naming_wide_components(lambda _: "A complete record"):
+        prepared.add(Batch(factor_graph.graph, cells, np.ones(1), 1 * (record < 0)), workers)
     counts = layout.statistics(
-        Evidence(prepared, workers).expect(layout.values(parameters)).counts, probs
+        EStep(prepared, workers).expect(layout.values(parameters)).counts, probs
     )
     return counts - probs * layout.rows.spread(layout.rows.totals(counts))

@@ -27,7 +27,7 @@ from bnfit.families.tables.simplex import Rows
 from bnfit.learning.options import history_of
 from bnfit.model.inference import Inference
 from bnfit.model.model import Model, Reading, blocks_of, parts_of, records_for
-from bnfit.model.query import Question
+from bnfit.model.query import Query
 from bnfit.parameters.layout import Parameters
 from bnfit.priors.dirichlet import LEARNED
 from bnfit.utils.arrays import Floats, Ints, starts_of
@@ -133,7 +133,7 @@ class Posterior:
     ) -> dict[Any, Estimate]:
         """As `Model.query`, with the mean and interval of each probability over the draws."""
         tails = require_level(level)
-        question = Question(self._layout, target, given)
+        question = Query(self._layout, target, given)
         answers = question.answer(
             self._parameters(
                 self.model.network.with_ancestors(question.nodes), np.arange(self._draws)

@@ -18,7 +18,7 @@ from bnfit.analysis.uncertainty.result import (
     sampled_spans,
 )
 from bnfit.analysis.validation.cross_validation import are_its_records
-from bnfit.engine.e_step import Evidence, Prepared
+from bnfit.engine.e_step import CompiledRecords, EStep
 from bnfit.engine.runtime.threads import Workers
 from bnfit.engine.values import logarithms
 from bnfit.errors import BnfitError, ConvergenceWarning, require_whole, warn
@@ -83,12 +83,12 @@ def posterior_of(
     places = [layout.place(name)[0] for name in spans]
     kept = np.concatenate([np.arange(place.start, place.stop) for place in places])
     require_room(2 * draws, len(kept))
-    prepared = Prepared(layout.value_size, layout.lines.groups)
+    prepared = CompiledRecords(layout.value_size, layout.lines.groups)
     for part, batch in batches(layout, treated(records, settings.missing), settings.missing):
         require_whole_weights(part, batch.weights)
         with part.exactly():
             prepared.add(batch, workers, cuts=1)
-    evidence = Evidence(prepared, workers, alone=True)
+    evidence = EStep(prepared, workers, alone=True)
     sampler, rngs = _Sampler(model, evidence, spans), np.random.default_rng(seed).spawn(chains)
     sample = augment(
         sampler.step,
@@ -118,7 +118,7 @@ class _Sampler:
     Kernel densities are held as they were fitted.
     """
 
-    def __init__(self, model: Model, evidence: Evidence, spans: Mapping[str, slice]) -> None:
+    def __init__(self, model: Model, evidence: EStep, spans: Mapping[str, slice]) -> None:
         self._layout, self._fitted = layout, (probs, lines, _) = parts_of(model)
         self._evidence, self._spans, learned = evidence, spans, learned_of(model)
         self._normal_priors, settings = learned.normal_priors, learned.history.settings

@@ -36,7 +36,7 @@ from bnfit.engine.runtime.containers import (
     queues,
     words,
 )
-from bnfit.engine.runtime.jit import at, inlined, kernel, wide
+from bnfit.engine.runtime.jit import i64, inline, kernel, u64
 from bnfit.utils.arrays import Cells, Codes, Flags, Floats, Ints, starts_of
 
 IS_DENSITY, FACTORS, SLOTS, UNKNOWNS, BAND, SETTINGS, HEADER = range(7)
@@ -197,40 +197,40 @@ def _find(
             return record
         _link(graph, codes, record, links)
         for column in range(len(graph.continuous)):
-            head, source = wide(graph.continuous[column]), NONE
-            if links.factors.first[at(head)] != NONE:
+            head, source = i64(graph.continuous[column]), NONE
+            if links.factors.first[u64(head)] != NONE:
                 source = _add_cluster(graph, codes, record, head, links, found)
                 if found.refused[0]:
                     return record
-            found.lead[at(record - start), column] = source
+            found.lead[u64(record - start), column] = source
     return stop
 
 
-@inlined
+@inline
 def _link(graph: Graph, codes: Codes, record: int, links: _Record) -> None:
     """Prune, and list each cluster's factors under one of its nodes."""
     for node in graph.continuous:
-        links.is_needed[at(node)] = graph.wanted[at(node)] | (codes[at(node), at(record)] >= 0)
-        links.merged_into[at(node)], links.factors.first[at(node)] = node, NONE
+        links.is_needed[u64(node)] = graph.wanted[u64(node)] | (codes[u64(node), u64(record)] >= 0)
+        links.merged_into[u64(node)], links.factors.first[u64(node)] = node, NONE
     for column in range(len(graph.continuous) - 1, -1, -1):
         node, is_open = graph.continuous[column], False
-        for entry in range(graph.scope_start[at(node)], graph.scope_start[at(node + 1)]):
-            member = graph.scope_node[at(entry)]
-            if codes[at(member), at(record)] < 0 and links.is_needed[at(node)]:
+        for entry in range(graph.scope_start[u64(node)], graph.scope_start[u64(node + 1)]):
+            member = graph.scope_node[u64(entry)]
+            if codes[u64(member), u64(record)] < 0 and links.is_needed[u64(node)]:
                 is_open = True
-                if graph.column[at(member)] >= 0:
-                    links.is_needed[at(member)] = True
+                if graph.column[u64(member)] >= 0:
+                    links.is_needed[u64(member)] = True
                     head = leader(links.merged_into, node)
-                    links.merged_into[at(leader(links.merged_into, member))] = head
-        links.is_open[at(node)] = is_open
-        if links.has_companion[at(node)]:
-            links.merged_into[at(graph.continuous[column - 1])] = node
+                    links.merged_into[u64(leader(links.merged_into, member))] = head
+        links.is_open[u64(node)] = is_open
+        if links.has_companion[u64(node)]:
+            links.merged_into[u64(graph.continuous[column - 1])] = node
     for node in graph.continuous:
-        if links.is_open[at(node)]:
+        if links.is_open[u64(node)]:
             enqueue(links.factors, leader(links.merged_into, node), node)
 
 
-@inlined
+@inline
 def _add_cluster(
     graph: Graph, codes: Codes, record: int, head: int, links: _Record, found: _Found
 ) -> int:
@@ -238,64 +238,64 @@ def _add_cluster(
     key, header = found.patterns.words, key_start(found.patterns)
     scope, scope_start = found.scopes.words, key_start(found.scopes)
     mentioned = found.tally[_MENTIONS]
-    scope[at(scope_start)], scope_stop, position = record, scope_start + 1, header + HEADER
+    scope[u64(scope_start)], scope_stop, position = record, scope_start + 1, header + HEADER
     factors = slots = unknowns = band = 0
-    settings, node = 1.0, wide(links.factors.first[at(head)])
+    settings, node = 1.0, i64(links.factors.first[u64(head)])
     while node != NONE:
-        first, stop = graph.scope_start[at(node)], graph.scope_start[at(node + 1)]
-        address, begin = wide(graph.offset[at(node)]), position
+        first, stop = graph.scope_start[u64(node)], graph.scope_start[u64(node + 1)]
+        address, begin = i64(graph.offset[u64(node)]), position
         position += 3
-        for entry in range(at(first), at(stop)):
-            parent = at(graph.scope_node[entry])
-            if codes[parent, at(record)] >= 0 or graph.column[parent] >= 0:
-                address += graph.scope_stride[entry] * codes[parent, at(record)]
+        for entry in range(u64(first), u64(stop)):
+            parent = u64(graph.scope_node[entry])
+            if codes[parent, u64(record)] >= 0 or graph.column[parent] >= 0:
+                address += graph.scope_stride[entry] * codes[parent, u64(record)]
                 continue
             if links.slot[parent] == NONE:
-                links.slot[parent], scope[at(scope_stop)] = min(settings, MAX_CELLS), parent
+                links.slot[parent], scope[u64(scope_stop)] = min(settings, MAX_CELLS), parent
                 settings *= graph.states[parent]
                 scope_stop += 1
-            key[at(position)], key[at(position + 1)] = links.slot[parent], graph.states[parent]
-            key[at(position + 2)] = graph.scope_stride[entry]
+            key[u64(position)], key[u64(position + 1)] = links.slot[parent], graph.states[parent]
+            key[u64(position + 2)] = graph.scope_stride[entry]
             position += 3
         middle, lowest, highest = position, len(graph.states), 0
-        for entry in range(at(first), at(stop)):
-            member = at(graph.scope_node[entry])
+        for entry in range(u64(first), u64(stop)):
+            member = u64(graph.scope_node[entry])
             if graph.column[member] < 0:
                 continue
-            is_unknown = codes[member, at(record)] < 0
+            is_unknown = codes[member, u64(record)] < 0
             if links.slot[member] == NONE:
                 links.slot[member], links.unknown[member] = slots, unknowns if is_unknown else NONE
-                found.mentions[at(mentioned + slots)] = graph.column[member]
+                found.mentions[u64(mentioned + slots)] = graph.column[member]
                 slots += 1
                 unknowns += is_unknown
             if is_unknown:
                 lowest = min(lowest, links.unknown[member])
                 highest = max(highest, links.unknown[member])
-            key[at(position)], key[at(position + 1)] = links.slot[member], links.unknown[member]
+            key[u64(position)], key[u64(position + 1)] = links.slot[member], links.unknown[member]
             position += 2
-        key[at(begin)], key[at(begin + 1)] = address, (middle - begin - 3) // 3
-        key[at(begin + 2)] = (position - middle) // 2
+        key[u64(begin)], key[u64(begin + 1)] = address, (middle - begin - 3) // 3
+        key[u64(begin + 2)] = (position - middle) // 2
         band, factors = max(band, highest - lowest), factors + 1
-        node = links.factors.following[at(node)]
+        node = links.factors.following[u64(node)]
     for mention in range(mentioned, mentioned + slots):
-        links.slot[at(graph.continuous[at(found.mentions[at(mention)])])] = NONE
+        links.slot[u64(graph.continuous[u64(found.mentions[u64(mention)])])] = NONE
     for entry in range(scope_start + 1, scope_stop):
-        links.slot[at(scope[at(entry)])] = NONE
+        links.slot[u64(scope[u64(entry)])] = NONE
     work = settings * (slots + unknowns * (band + 1.0) ** 2)
     if work + found.tally[_WORK] > MAX_CELLS + _WORK_AT_ONCE:
         found.refused[0], found.refused[1] = max(work, MAX_CELLS + 1.0), head
         return NONE
-    key[at(header + IS_DENSITY)] = graph.kind[at(head)] == DENSITY and unknowns == 0
-    key[at(header + FACTORS)], key[at(header + SLOTS)] = factors, slots
-    key[at(header + UNKNOWNS)], key[at(header + BAND)] = unknowns, band
-    key[at(header + SETTINGS)] = settings
+    key[u64(header + IS_DENSITY)] = graph.kind[u64(head)] == DENSITY and unknowns == 0
+    key[u64(header + FACTORS)], key[u64(header + SLOTS)] = factors, slots
+    key[u64(header + UNKNOWNS)], key[u64(header + BAND)] = unknowns, band
+    key[u64(header + SETTINGS)] = settings
     known, cluster = key_count(found.scopes), found.tally[_CLUSTERS]
-    found.log[at(cluster), 0] = intern(found.patterns, position)
-    source = found.log[at(cluster), 1] = intern(found.scopes, scope_stop)
+    found.log[u64(cluster), 0] = intern(found.patterns, position)
+    source = found.log[u64(cluster), 1] = intern(found.scopes, scope_stop)
     found.tally[_CLUSTERS] += 1
     found.tally[_MENTIONS] += slots
-    found.tally[_WORK] += wide(work)
+    found.tally[_WORK] += i64(work)
     if source < known:
         return NONE
-    found.cell_start[at(source + 1)] = found.cell_start[at(source)] + wide(settings)
+    found.cell_start[u64(source + 1)] = found.cell_start[u64(source)] + i64(settings)
     return source if scope_stop > scope_start + 1 else NONE

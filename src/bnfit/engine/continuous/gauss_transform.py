@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from bnfit.engine.runtime.jit import at, inlined, kernel, summing, wide
+from bnfit.engine.runtime.jit import i64, inline, inline_reassoc, kernel, u64
 from bnfit.utils.arrays import Floats, Ints
 
 _RUN = 1024
@@ -113,15 +113,15 @@ def _bin(
     share: Floats,
 ) -> None:
     spare = len(sums) - 1.0
-    for first in range(at(0), at(len(values)), at(_RUN)):
-        count = min(at(_RUN), at(len(values)) - first)
+    for first in range(u64(0), u64(len(values)), u64(_RUN)):
+        count = min(u64(_RUN), u64(len(values)) - first)
         for index in range(count):
             position = (values[first + index] - low) * per_unit
             position = position if (position >= 0.0) & (position <= spare - 1.0) else spare
             below[index] = np.int32(position)
             share[index] = position - np.int32(position)
         for index in range(count):
-            weight, point = weights[first + index] if len(weights) else 1.0, at(below[index])
+            weight, point = weights[first + index] if len(weights) else 1.0, u64(below[index])
             sums[point, 0] += weight
             sums[point, 1] += weight * share[index]
 
@@ -149,10 +149,10 @@ def _fill_boxes(boxes: Boxes, scratch: Floats) -> tuple[int, int]:
     return count, used
 
 
-@summing
+@inline_reassoc
 def _sum_and_raise(terms: Floats, offsets: Floats, factor: float) -> float:
     total = 0.0
-    for point in range(at(len(terms))):
+    for point in range(u64(len(terms))):
         total += terms[point]
         terms[point] *= offsets[point] * factor
     return total
@@ -193,7 +193,7 @@ def _interpolate(
 ) -> None:
     """By Clenshaw's recurrence; NaN where a stretch has no series."""
     for index in range(len(places)):
-        row, out[index] = series_of[at(stretch[index])], math.nan
+        row, out[index] = series_of[u64(stretch[index])], math.nan
         if row >= 0:
             x, ahead, further = (
                 2.0 * ((places[index] - low) / width - stretch[index]) - 1.0,
@@ -201,19 +201,19 @@ def _interpolate(
                 0.0,
             )
             for term in range(len(_NODES) - 1, 0, -1):
-                ahead, further = series[at(row), at(term)] + 2.0 * x * ahead - further, ahead
-            out[index] = series[at(row), 0] + x * ahead - further
+                ahead, further = series[u64(row), u64(term)] + 2.0 * x * ahead - further, ahead
+            out[index] = series[u64(row), 0] + x * ahead - further
 
 
-@inlined
+@inline
 def _box_sum(boxes: Boxes, box: int, place: float, scale: float, nearest: float) -> float:
-    first, series = boxes.start[at(box)], boxes.series_of[at(box)]
-    distance, total = (place - boxes.points[at(first)]) * scale - _BOX / 2, 0.0
+    first, series = boxes.start[u64(box)], boxes.series_of[u64(box)]
+    distance, total = (place - boxes.points[u64(first)]) * scale - _BOX / 2, 0.0
     if series >= 0 and abs(distance) <= _TERMS - _LEAST_TERMS:
-        for power in range(_LEAST_TERMS + wide(abs(distance)) - 1, -1, -1):
-            total = total * distance + boxes.series[at(series), at(power)]
+        for power in range(_LEAST_TERMS + i64(abs(distance)) - 1, -1, -1):
+            total = total * distance + boxes.series[u64(series), u64(power)]
         return total * math.exp(0.5 * (nearest - distance) * (nearest + distance))
-    for point in range(at(first), at(boxes.start[at(box + 1)])):
+    for point in range(u64(first), u64(boxes.start[u64(box + 1)])):
         distance = abs(place - boxes.points[point]) * scale
         total += boxes.weights[point] * math.exp(0.5 * (nearest - distance) * (nearest + distance))
     return total

@@ -49,6 +49,20 @@ class Parts(NamedTuple):
         return self.square[..., 0, :-1]
 
 
+class Moments(NamedTuple):
+    """Views of rows with equally many members. The leading axes are those of the rows."""
+
+    weight: Floats
+    means: Floats
+    root: Floats
+
+    @staticmethod
+    def of(rows: Floats) -> "Moments":
+        members = math.isqrt(rows.shape[-1] - 1)
+        root = rows[..., 1 + members :].reshape(*rows.shape[:-1], members, members)
+        return Moments(rows[..., 0], rows[..., 1 : 1 + members], root)
+
+
 def outer(vectors: Floats) -> Floats:
     return vectors[..., :, None] * vectors[..., None, :]
 

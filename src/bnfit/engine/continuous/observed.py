@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnfit.engine.continuous.moments import Groups, Parts, centred
+from bnfit.engine.continuous.moments import Groups, Moments, centred
 from bnfit.engine.discrete.counting import RUN, index_records, scope_size
 from bnfit.engine.factor_graph import DENSITY, GAUSSIAN, Graph
-from bnfit.engine.runtime.jit import at, inlined, kernel, summing, wide
+from bnfit.engine.runtime.jit import i64, inline, inline_reassoc, kernel, u64
 from bnfit.engine.runtime.threads import Workers, split
-from bnfit.engine.values import Points, Values
+from bnfit.engine.values import Points, ScoredPoints, Values
 from bnfit.utils.arrays import Cells, Flags, Floats, Ints
 
 _SUM, _SCORE, _DRAW = range(3)
@@ -77,9 +77,9 @@ def _refine(
     _factorise(graph, cells, weights, records.start, records.stop, np.empty(RUN, np.int32), rough)
     for row, triangle, flags in groups.rows(moments, triangles, is_rough):
         chosen = flags[:, 0]
-        (_, means, root), found = Parts.of(row), Parts.of(triangle[chosen])
-        means[chosen] += found.centre / found.first[:, None]
-        root[chosen] = found.square
+        (_, means, root), found = Moments.of(row), Moments.of(triangle[chosen])
+        means[chosen] += found.means / found.weight[:, None]
+        root[chosen] = found.root
 
 
 def column_moments(numbers: Floats, weights: Floats) -> Floats:
@@ -101,9 +101,11 @@ def observed_points(graph: Graph, cells: Cells, records: range) -> tuple[Points,
 def score_measured(graph: Graph, cells: Cells, values: Values, records: range) -> Floats:
     """Each record's sum of log-densities over the factors of both those kinds."""
     scores = np.zeros(len(records))
-    _visit_all(graph, cells, records, _SCORE, values.lines, scores, np.empty(0))
+    _visit_all(graph, cells, records, _SCORE, values.regressions, scores, np.empty(0))
     points, record = observed_points(graph, cells, records)
-    return scores + np.bincount(record - records.start, values.densities.logs(points), len(scores))
+    return scores + np.bincount(
+        record - records.start, ScoredPoints(points).under(values), len(scores)
+    )
 
 
 def sample_measured(graph: Graph, cells: Cells, values: Values, rng: np.random.Generator) -> None:
@@ -111,12 +113,12 @@ def sample_measured(graph: Graph, cells: Cells, values: Values, rng: np.random.G
     records = range(cells.codes.shape[1])
     nodes, rows = _density_rows(graph, cells, records, 1)
     which, record = np.nonzero(cells.codes[nodes] < 0)
-    drawn = values.densities.draw(rows[which, record], rng)
+    drawn = values.draw(rows[which, record], rng)
     cells.numbers[graph.column[nodes[which]], record] = drawn
     cells.codes[nodes] = 0
     for column in np.array_split(cells.numbers, min(len(cells.numbers), 64)):
         np.copyto(column, rng.standard_normal(column.shape), where=np.isnan(column))
-    _visit_all(graph, cells, records, _DRAW, values.lines, np.empty(0), np.empty(0))
+    _visit_all(graph, cells, records, _DRAW, values.regressions, np.empty(0), np.empty(0))
 
 
 def _density_rows(graph: Graph, cells: Cells, records: range, less: int) -> tuple[Ints, Ints]:
@@ -167,37 +169,37 @@ def _visit(
             if graph.kind[node] != GAUSSIAN:
                 continue
             known = scope_size(graph, node) - (task == _DRAW)
-            index_records(graph, cells.codes, wide(node), known, first, count, rows)
+            index_records(graph, cells.codes, i64(node), known, first, count, rows)
             members = columns[: _list_members(graph, node, columns)]
             if task == _SUM:
-                run = _Run(numbers, members, at(first), rows[:count], each[first - start :])
+                run = _Run(numbers, members, u64(first), rows[:count], each[first - start :])
                 # The common sizes are compiled apart, with their loops unrolled.
                 if len(members) == 1:
-                    _add(run, at(1), lines, sums, apart)
+                    _add(run, u64(1), lines, sums, apart)
                 elif len(members) == 2:
-                    _add(run, at(2), lines, sums, apart)
+                    _add(run, u64(2), lines, sums, apart)
                 elif len(members) == 3:
-                    _add(run, at(3), lines, sums, apart)
+                    _add(run, u64(3), lines, sums, apart)
                 else:
-                    _add(run, at(len(members)), lines, sums, apart)
+                    _add(run, u64(len(members)), lines, sums, apart)
                 continue
-            for record in range(at(first), at(first + count)):
-                row = rows[record - at(first)]
+            for record in range(u64(first), u64(first + count)):
+                row = rows[record - u64(first)]
                 if row < 0:
                     continue
-                variance, own = lines[at(row)], at(members[-1])
-                rise = _rise(numbers, members, record, at(row), lines)
-                height = lines[at(row + len(members))]
+                variance, own = lines[u64(row)], u64(members[-1])
+                rise = _rise(numbers, members, record, u64(row), lines)
+                height = lines[u64(row + len(members))]
                 if task == _SCORE:
                     misfit = (numbers[own, record] - height - rise) ** 2 / variance
-                    each[record - at(start)] -= 0.5 * (math.log(math.tau * variance) + misfit)
+                    each[record - u64(start)] -= 0.5 * (math.log(math.tau * variance) + misfit)
                 elif cells.codes[node, record] < 0:
                     noise = math.sqrt(variance) * numbers[own, record]
                     numbers[own, record] = height + (rise + noise)
                     cells.codes[node, record] = 0
 
 
-@inlined
+@inline
 def _list_members(graph: Graph, node: int, columns: Ints) -> int:
     members = 0
     for entry in range(graph.scope_start[node], graph.scope_start[node + 1]):
@@ -206,25 +208,25 @@ def _list_members(graph: Graph, node: int, columns: Ints) -> int:
     return members
 
 
-@inlined
+@inline
 def _rise(numbers: Floats, members: Ints, record: int, row: int, lines: Floats) -> float:
-    rise, size = 0.0, at(len(members))
-    for parent in range(size - at(1)):
-        centre = row + at(1) + parent
-        rise += lines[centre + size] * (numbers[at(members[parent]), record] - lines[centre])
+    rise, size = 0.0, u64(len(members))
+    for parent in range(size - u64(1)):
+        centre = row + u64(1) + parent
+        rise += lines[centre + size] * (numbers[u64(members[parent]), record] - lines[centre])
     return rise
 
 
-@inlined
+@inline
 def _add(run: _Run, size: int, origins: Floats, sums: Floats, apart: Floats) -> None:
     """A row's first record serves as its origin."""
-    for record in range(at(len(run.rows))):
-        weight, row = run.weights[record], at(run.rows[record])
+    for record in range(u64(len(run.rows))):
+        weight, row = run.weights[record], u64(run.rows[record])
         if run.rows[record] < 0 or weight == 0.0:
             continue
-        centre = row + at(1)
+        centre = row + u64(1)
         for member in range(size):
-            apart[member] = run.numbers[at(run.members[member]), run.first + record]
+            apart[member] = run.numbers[u64(run.members[member]), run.first + record]
         if sums[row] == 0.0:
             for member in range(size):
                 origins[centre + member] = apart[member]
@@ -233,7 +235,7 @@ def _add(run: _Run, size: int, origins: Floats, sums: Floats, apart: Floats) -> 
             apart[member] -= origins[centre + member]
             weighted = weight * apart[member]
             sums[centre + member] += weighted
-            for other in range(member + at(1)):
+            for other in range(member + u64(1)):
                 sums[centre + size + member * size + other] += weighted * apart[other]
 
 
@@ -247,11 +249,11 @@ def _factorise(
             if graph.kind[node] != GAUSSIAN:
                 continue
             index_records(
-                graph, cells.codes, wide(node), scope_size(graph, node), first, count, rows
+                graph, cells.codes, i64(node), scope_size(graph, node), first, count, rows
             )
             members = _list_members(graph, node, rough.columns)
             for record in range(first, first + count):
-                row = wide(rows[record - first])
+                row = i64(rows[record - first])
                 if row >= 0 and rough.is_rough[row]:
                     scale = rough.equation[0] = math.sqrt(weights[record])
                     for member in range(members):
@@ -261,7 +263,7 @@ def _factorise(
                     _rotate_in(rough.equation, members, rough.triangles, row)
 
 
-@inlined
+@inline
 def _rotate_in(equation: Floats, members: int, triangles: Floats, row: int) -> None:
     """By Givens rotations. Entry (i, j) of the triangle lies at `row + i * members + j`."""
     for pivot in range(members + 1):
@@ -289,10 +291,10 @@ def _describe_columns(numbers: Floats, weights: Floats, out: Floats) -> None:
             out[column, 2] = math.sqrt(max(squares - total * total / weight, 0.0))
 
 
-@summing
+@inline_reassoc
 def _sum_observed(column: Floats, weights: Floats, origin: float) -> tuple[float, float, float]:
     weight = total = squares = 0.0
-    for record in range(at(len(weights))):
+    for record in range(u64(len(weights))):
         apart = column[record] - origin
         counted = weights[record] if apart == apart else 0.0
         apart = apart if apart == apart else 0.0

@@ -29,7 +29,7 @@ from bnfit.engine.discrete.signatures import (
 )
 from bnfit.engine.factor_graph import COUNT, MAX, Graph
 from bnfit.engine.runtime.containers import NONE
-from bnfit.engine.runtime.jit import inlined, outlined, wide
+from bnfit.engine.runtime.jit import i64, inline, noinline
 
 
 def piece_room(graph: Graph) -> tuple[int, int, int]:
@@ -43,7 +43,7 @@ def piece_room(graph: Graph) -> tuple[int, int, int]:
     return len(graph.states) + links, len(graph.child) + links, len(graph.scope_node) + 3 * links
 
 
-@outlined
+@noinline
 def describe_gate(graph: Graph, factor: int, draft: Draft) -> None:
     if graph.kind[factor] == COUNT:
         _describe_count(graph, factor, draft)
@@ -51,19 +51,19 @@ def describe_gate(graph: Graph, factor: int, draft: Draft) -> None:
         _describe_max(graph, factor, draft)
 
 
-@inlined
+@inline
 def count_stride(graph: Graph, factor: int, state: int) -> int:
     """What one more parent in this state adds to a COUNT gate's address."""
-    stride = wide(graph.states[graph.child[factor]]) * (state > 0)
+    stride = i64(graph.states[graph.child[factor]]) * (state > 0)
     for _ in range(1, state):
         stride *= graph.scope_start[factor + 1] - graph.scope_start[factor]
     return stride
 
 
-@inlined
+@inline
 def _describe_max(graph: Graph, factor: int, draft: Draft) -> None:
-    child, last = wide(graph.child[factor]), graph.scope_start[factor + 1] - 1
-    offset, levels = wide(graph.offset[factor]), wide(graph.states[child])
+    child, last = i64(graph.child[factor]), graph.scope_start[factor + 1] - 1
+    offset, levels = i64(graph.offset[factor]), i64(graph.states[child])
     # No level on the way is above the child's own.
     seen = draft.state[child]
     reach = levels if seen < 0 else abs(seen - graph.scope_rest[last]) + 1
@@ -74,11 +74,11 @@ def _describe_max(graph: Graph, factor: int, draft: Draft) -> None:
     # Observed causes come first, so that records with like numbers of each have one shape.
     for hidden in (False, True):
         for entry in range(graph.scope_start[factor], last):
-            parent = wide(graph.scope_node[entry])
+            parent = i64(graph.scope_node[entry])
             state = draft.state[parent]
             if (state < 0) == hidden and state != graph.scope_rest[entry]:
                 begin_factor(draft, offset + graph.scope_stride[entry])
-                add_node(draft, parent, wide(graph.states[parent]), levels * levels)
+                add_node(draft, parent, i64(graph.states[parent]), levels * levels)
                 add_variable(draft, level, reach, levels)
                 if reach > 1:
                     level = new_variable(draft, child)
@@ -90,7 +90,7 @@ def _describe_max(graph: Graph, factor: int, draft: Draft) -> None:
     end_factor(draft)
 
 
-@inlined
+@inline
 def _level_variable(draft: Draft, child: int, reach: int) -> int:
     """A child at rest leaves its parents independent. One variable of one state, shared by the
     whole piece, then keeps the piece connected at no cost."""
@@ -101,19 +101,19 @@ def _level_variable(draft: Draft, child: int, reach: int) -> int:
     return int(draft.tally[HUB])
 
 
-@inlined
+@inline
 def _describe_count(graph: Graph, factor: int, draft: Draft) -> None:
     first, last = graph.scope_start[factor], graph.scope_start[factor + 1] - 1
-    child, states = wide(graph.child[factor]), wide(graph.states[graph.scope_node[first]])
-    span, address = wide(last - first + 1), wide(graph.offset[factor])
+    child, states = i64(graph.child[factor]), i64(graph.states[graph.scope_node[first]])
+    span, address = i64(last - first + 1), i64(graph.offset[factor])
     # The counters of one parent are numbered together: one for each state but the first.
     counters, hidden = NONE, 0
     for entry in range(first, last):
-        parent = wide(graph.scope_node[entry])
+        parent = i64(graph.scope_node[entry])
         if draft.state[parent] >= 0:
-            address += count_stride(graph, factor, wide(draft.state[parent]))
+            address += count_stride(graph, factor, i64(draft.state[parent]))
             continue
-        before, hidden, counters = counters, hidden + 1, wide(draft.tally[VARIABLES])
+        before, hidden, counters = counters, hidden + 1, i64(draft.tally[VARIABLES])
         for _ in range(states - 1):
             new_variable(draft, child)
         for counted in range(states - 1):
@@ -129,5 +129,5 @@ def _describe_count(graph: Graph, factor: int, draft: Draft) -> None:
         add_variable(
             draft, counters + counted, hidden + 1, count_stride(graph, factor, counted + 1)
         )
-    add_node(draft, child, wide(graph.states[child]), 1)
+    add_node(draft, child, i64(graph.states[child]), 1)
     end_factor(draft)

@@ -22,7 +22,7 @@ from bnfit.engine.runtime.containers import (
     key_starts,
     key_table,
 )
-from bnfit.engine.runtime.jit import at, inlined, kernel, wide
+from bnfit.engine.runtime.jit import i64, inline, kernel, u64
 from bnfit.utils.arrays import Ints, narrowed, starts_of
 
 BLOCK_CELLS = 1024  # a block's products stay in the first-level cache
@@ -106,7 +106,7 @@ def _measure(table: KeyTable, kinds: _Kinds) -> None:
         start, cells = table.start[kind], kind_cells(table, kind)
         # Rows widen with the step, so that a huge one stores few addresses.
         widest = max(ROW_CELLS, cells // ROW_CELLS // 16)
-        axes, width = 1, wide(table.words[start + KIND_HEADER])
+        axes, width = 1, i64(table.words[start + KIND_HEADER])
         while axes < table.words[start]:
             states = table.words[start + KIND_HEADER + axes]
             if width * states > widest:
@@ -154,12 +154,12 @@ def _fill(
                 step, row = divmod(first_row, step_rows)
                 for _ in range(rows):
                     source = steps.words[
-                        at(steps.start[at(order[first_step + step])] + 1 + operand)
+                        u64(steps.start[u64(order[first_step + step])] + 1 + operand)
                     ]
-                    base = source if source >= 0 else address[at(~source)]
+                    base = source if source >= 0 else address[u64(~source)]
                     if row:
                         base += _row_offset(table, kind, kinds.row_axes[kind], operand, row)
-                    circuit.addresses[at(position)] = base
+                    circuit.addresses[u64(position)] = base
                     position += 1
                     row += 1
                     if row == step_rows:
@@ -167,7 +167,7 @@ def _fill(
     return blocks, position, known_maps.start[key_count(known_maps.keys)]
 
 
-@inlined
+@inline
 def _axis(table: KeyTable, kind: int, operand: int, axis: int) -> tuple[int, int]:
     """The states along one axis of a kind, and the operand's stride along it."""
     start = table.start[kind]
@@ -175,7 +175,7 @@ def _axis(table: KeyTable, kind: int, operand: int, axis: int) -> tuple[int, int
     return table.words[position], table.words[position + (1 + operand) * table.words[start]]
 
 
-@inlined
+@inline
 def _row_offset(table: KeyTable, kind: int, row_axes: int, operand: int, row: int) -> int:
     offset = 0
     for axis in range(row_axes, table.words[table.start[kind]]):
@@ -185,7 +185,7 @@ def _row_offset(table: KeyTable, kind: int, row_axes: int, operand: int, row: in
     return offset
 
 
-@inlined
+@inline
 def _map_start(
     table: KeyTable, kind: int, row_axes: int, operand: int, known: _KnownMaps, maps: Ints
 ) -> int:
@@ -203,7 +203,7 @@ def _map_start(
         for axis in range(row_axes):
             states, stride = _axis(table, kind, operand, axis)
             for cell in range(start + size, start + size * states):
-                maps[at(cell)] = maps[at(cell - size)] + stride
+                maps[u64(cell)] = maps[u64(cell - size)] + stride
             size *= states
         known.start[number + 1] = start + size
     return int(start)

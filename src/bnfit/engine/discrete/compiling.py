@@ -38,7 +38,7 @@ from bnfit.engine.runtime.containers import (
     key_table,
     words,
 )
-from bnfit.engine.runtime.jit import at, inlined, kernel, wide
+from bnfit.engine.runtime.jit import i64, inline, kernel, u64
 from bnfit.utils.arrays import Codes, Floats, Ints
 
 CELLS_AT_ONCE = 2**21
@@ -173,14 +173,14 @@ def _cut(
     """Add pieces until one does not fit, and return which record and piece that was."""
     for record in range(first_record, stop):
         for piece in range(first_piece, find_pieces(graph, codes, record, pieces)):
-            head = pieces.heads[at(piece)]
+            head = pieces.heads[u64(piece)]
             if not _add_piece(graph, sources, pieces, head, record, planner, steps):
                 return record, piece
         first_piece = 0
     return stop, 0
 
 
-@inlined
+@inline
 def _add_piece(
     graph: Graph,
     sources: Sources,
@@ -204,7 +204,7 @@ def _add_piece(
     shape = steps.draft.tally[SHAPE] = intern(steps.shapes, steps.draft.tally[POSITION])
     if shape == known and not _plan(planner, shape, variables, factors, steps):
         return False
-    if steps.plan_start[at(shape + 1)] == steps.plan_start[at(shape)]:  # it was refused before
+    if steps.plan_start[u64(shape + 1)] == steps.plan_start[u64(shape)]:  # it was refused before
         steps.refused_cells[0] = math.inf
         return False
     if not (
@@ -217,7 +217,7 @@ def _add_piece(
     known, piece = key_count(steps.probed), NONE
     if len(graph.child) > graph.tables:
         piece = _add_probes(graph, pieces, head, record, steps)
-    root = wide(steps.probed_root[piece]) if NONE < piece < known else _add_steps(steps)
+    root = i64(steps.probed_root[piece]) if NONE < piece < known else _add_steps(steps)
     steps.probed_root[known] = root
     steps.piece_log[steps.tally[_PIECES], 0] = record
     steps.piece_log[steps.tally[_PIECES], 1] = root
@@ -225,24 +225,24 @@ def _add_piece(
     return True
 
 
-@inlined
+@inline
 def _add_steps(steps: Steps) -> int:
     """Carry out the plan of the piece in hand, and return its last step."""
     shape, slot, step = steps.draft.tally[SHAPE], steps.draft.tally[FACTORS], NONE
-    position = wide(steps.plan_start[at(shape)])
-    while position < steps.plan_start[at(shape + 1)]:
+    position = i64(steps.plan_start[u64(shape)])
+    while position < steps.plan_start[u64(shape + 1)]:
         step, position = _add_step(steps, position)
-        steps.draft.addresses[at(slot)] = ~step
+        steps.draft.addresses[u64(slot)] = ~step
         slot += 1
     return step
 
 
-@inlined
+@inline
 def _plan(planner: Planner, shape: int, variables: int, factors: int, steps: Steps) -> bool:
-    position = wide(steps.plan_start[shape])
+    position = i64(steps.plan_start[shape])
     if position + 2 * (factors + variables) > len(steps.plans):
         return False
-    load_shape(planner.scopes, steps.shapes.words, wide(steps.shapes.start[shape]), factors)
+    load_shape(planner.scopes, steps.shapes.words, i64(steps.shapes.start[shape]), factors)
     cells = choose_order(planner.scopes, planner.search, variables, factors, steps.widest)
     if cells > steps.widest:
         steps.refused_cells[0], steps.plan_start[shape + 1] = cells, position
@@ -252,7 +252,7 @@ def _plan(planner: Planner, shape: int, variables: int, factors: int, steps: Ste
     return stop != NONE
 
 
-@inlined
+@inline
 def _add_probes(graph: Graph, pieces: Pieces, head: int, record: int, steps: Steps) -> int:
     """Returns the piece's number among those that have probes, or NONE if it has none."""
     addresses, slot, piece = steps.draft.addresses, 0, NONE
@@ -277,7 +277,7 @@ def _add_probes(graph: Graph, pieces: Pieces, head: int, record: int, steps: Ste
     return piece
 
 
-@inlined
+@inline
 def _number_piece(graph: Graph, steps: Steps) -> int:
     start, factors = key_start(steps.probed), steps.draft.tally[FACTORS]
     if not graph.shares_probes:
@@ -285,26 +285,28 @@ def _number_piece(graph: Graph, steps: Steps) -> int:
         return intern(steps.probed, start + 1)
     steps.probed.words[start] = steps.draft.tally[SHAPE]
     for slot in range(factors):
-        steps.probed.words[at(start + 1 + slot)] = steps.draft.addresses[at(slot)]
+        steps.probed.words[u64(start + 1 + slot)] = steps.draft.addresses[u64(slot)]
     return intern(steps.probed, start + 1 + factors)
 
 
-@inlined
+@inline
 def _add_step(steps: Steps, position: int) -> tuple[int, int]:
     """Carry out the plan's step at `position`. Returns its number and the next position."""
     table = steps.steps
     start, known = key_start(table), key_count(table)
-    kind = table.words[at(start)] = wide(steps.plans[at(position)])
+    kind = table.words[u64(start)] = i64(steps.plans[u64(position)])
     length = 1 + kind_operands(steps.kinds, kind)
     for word in range(1, length):
-        table.words[at(start + word)] = steps.draft.addresses[at(steps.plans[at(position + word)])]
+        table.words[u64(start + word)] = steps.draft.addresses[
+            u64(steps.plans[u64(position + word)])
+        ]
     step = intern(table, start + length)
     if step == known:
         level = 0
         for word in range(start + 1, start + length):
-            operand = table.words[at(word)]
+            operand = table.words[u64(word)]
             if operand < 0:
-                level = max(level, steps.level[at(~operand)] + 1)
-        steps.level[at(step)] = level
+                level = max(level, steps.level[u64(~operand)] + 1)
+        steps.level[u64(step)] = level
         steps.tally[_CELLS] += kind_cells(steps.kinds, kind)
     return step, position + length

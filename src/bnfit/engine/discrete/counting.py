@@ -8,7 +8,7 @@ import numpy as np
 
 from bnfit.engine.discrete.causal_independence import count_stride
 from bnfit.engine.factor_graph import COUNT, GAUSSIAN, MAX, Graph
-from bnfit.engine.runtime.jit import at, inlined, kernel, wide
+from bnfit.engine.runtime.jit import i64, inline, kernel, u64
 from bnfit.utils.arrays import Codes, Floats, Ints
 
 RUN = 4096
@@ -30,36 +30,36 @@ def score_observed(graph: Graph, codes: Codes, padded_logs: Floats, records: ran
     return scores
 
 
-@inlined
+@inline
 def index_records(
     graph: Graph, codes: Codes, factor: int, nodes: int, first: int, count: int, indices: Ints
 ) -> None:
     """Each record's address by the factor's first `nodes` nodes; negative if one is missing."""
     is_max = graph.kind[factor] == MAX  # its causes are never observed
     offset = -1 if is_max else graph.offset[factor]
-    for record in range(at(count)):
+    for record in range(u64(count)):
         indices[record] = offset
     for entry in range(graph.scope_start[factor], graph.scope_start[factor] + nodes * (not is_max)):
-        node, stride = at(graph.scope_node[entry]), graph.scope_stride[entry]
+        node, stride = u64(graph.scope_node[entry]), graph.scope_stride[entry]
         if graph.kind[factor] == COUNT and node != graph.child[factor]:
-            for record in range(at(count)):
-                state = codes[node, at(first) + record]
+            for record in range(u64(count)):
+                state = codes[node, u64(first) + record]
                 index = indices[record]
-                step = count_stride(graph, factor, wide(state))
+                step = count_stride(graph, factor, i64(state))
                 indices[record] = -1 if (state | index) < 0 else np.int32(index + step)
             continue
-        for record in range(at(count)):
-            state = codes[node, at(first) + record]
+        for record in range(u64(count)):
+            state = codes[node, u64(first) + record]
             index = indices[record]
             indices[record] = -1 if (state | index) < 0 else np.int32(index + stride * state)
 
 
-@inlined
+@inline
 def scope_size(graph: Graph, factor: int) -> int:
     return int(graph.scope_start[factor + 1] - graph.scope_start[factor])
 
 
-@inlined
+@inline
 def _or_else(index: int, spare: int) -> int:
     return min(np.uint32(index), np.uint32(spare))  # type: ignore[return-value]
 
@@ -77,13 +77,13 @@ def _count(
                 if is_counted:
                     nodes = scope_size(graph, factor)
                     index_records(graph, codes, factor, nodes, first, count, lane_indices)
-                for record in range(at(count)):
+                for record in range(u64(count)):
                     index = lane_indices[record] if is_counted else -1
                     lane_indices[record] = _or_else(index, graph.size + lane)
-            for record in range(at(count)):
-                weight = weights[at(first) + record]
+            for record in range(u64(count)):
+                weight = weights[u64(first) + record]
                 for lane in range(_TOGETHER):
-                    out[at(indices[lane, record])] += weight
+                    out[u64(indices[lane, record])] += weight
 
 
 @kernel
@@ -98,5 +98,5 @@ def _score(
             index_records(
                 graph, codes, factor, scope_size(graph, factor), start + first, count, indices
             )
-            for record in range(at(count)):
-                out[at(first) + record] += logs[_or_else(indices[record], graph.size)]
+            for record in range(u64(count)):
+                out[u64(first) + record] += logs[_or_else(indices[record], graph.size)]

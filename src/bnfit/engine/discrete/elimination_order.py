@@ -11,7 +11,7 @@ import numpy as np
 
 from bnfit.engine.runtime.containers import leader, words
 from bnfit.engine.runtime.hashing import uniform
-from bnfit.engine.runtime.jit import at, inlined, outlined, wide
+from bnfit.engine.runtime.jit import i64, inline, noinline, u64
 from bnfit.utils.arrays import Ints
 
 MAX_CELLS = 2**28
@@ -74,7 +74,7 @@ def search_for(variables: int, factors: int, entries: int) -> Search:
     )
 
 
-@outlined
+@noinline
 def choose_order(
     scopes: Scopes, search: Search, variables: int, factors: int, widest: float
 ) -> float:
@@ -98,7 +98,7 @@ def choose_order(
     return least
 
 
-@inlined
+@inline
 def _try_order(
     scopes: Scopes, search: Search, variables: int, factors: int, attempt: int, to_beat: float
 ) -> float:
@@ -106,14 +106,14 @@ def _try_order(
     for position in range(2 * variables):
         search.tournament[position] = _DONE
     # The variables to score are kept where the next message will be: at first, all of them.
-    first, stop = wide(scopes.start[factors]), wide(scopes.start[factors] + variables)
+    first, stop = i64(scopes.start[factors]), i64(scopes.start[factors] + variables)
     for variable in range(variables):
-        scopes.member[at(first + variable)] = variable
+        scopes.member[u64(first + variable)] = variable
     cost = 0.0
     for step in range(variables):
         for position in range(first, stop):
-            variable = wide(scopes.member[at(position)])
-            score = wide(min(_score(scopes, search, variable, attempt), _MAX_SCORE))
+            variable = i64(scopes.member[u64(position)])
+            score = i64(min(_score(scopes, search, variable, attempt), _MAX_SCORE))
             _rank(search.tournament, variables, variable, score << _VARIABLE_BITS | variable)
         variable = search.order[step] = search.tournament[1] & (1 << _VARIABLE_BITS) - 1
         _rank(search.tournament, variables, variable, _DONE)
@@ -124,21 +124,21 @@ def _try_order(
         if cost >= to_beat or stop > len(scopes.member):
             return math.inf
         for neighbour in range(count):
-            scopes.member[at(first + neighbour)] = search.near[neighbour]
+            scopes.member[u64(first + neighbour)] = search.near[neighbour]
         scopes.start[message + 1] = stop
         search.merged_into[message] = message
         for holder in range(search.holder_count[variable]):
-            scope = search.holders[at(search.holder_start[variable] + holder)]
-            search.merged_into[at(scope)] = message
+            scope = search.holders[u64(search.holder_start[variable] + holder)]
+            search.merged_into[u64(scope)] = message
     return cost
 
 
-@inlined
+@inline
 def _index_holders(scopes: Scopes, search: Search, variables: int, factors: int) -> None:
     for variable in range(variables):
         search.holder_count[variable] = 0
     for entry in range(scopes.start[factors]):
-        search.holder_count[at(scopes.member[entry])] += 1
+        search.holder_count[u64(scopes.member[entry])] += 1
     search.holder_start[0] = 0
     for variable in range(variables):
         stop = search.holder_start[variable] + search.holder_count[variable]
@@ -147,34 +147,34 @@ def _index_holders(scopes: Scopes, search: Search, variables: int, factors: int)
     for factor in range(factors):
         search.merged_into[factor] = factor
         for entry in range(scopes.start[factor], scopes.start[factor + 1]):
-            held = at(scopes.member[at(entry)])
-            search.holders[at(search.holder_start[held] + search.holder_count[held])] = factor
+            held = u64(scopes.member[u64(entry)])
+            search.holders[u64(search.holder_start[held] + search.holder_count[held])] = factor
             search.holder_count[held] += 1
 
 
-@inlined
+@inline
 def _rank(tournament: Ints, variables: int, variable: int, key: int) -> None:
-    position = at(variables + variable)
+    position = u64(variables + variable)
     tournament[position] = key
-    while position > at(1):
-        key = min(key, tournament[position ^ at(1)])
-        position >>= at(1)
+    while position > u64(1):
+        key = min(key, tournament[position ^ u64(1)])
+        position >>= u64(1)
         tournament[position] = key
 
 
-@inlined
+@inline
 def _score(scopes: Scopes, search: Search, variable: int, attempt: int) -> float:
     count, cells = _neighbours(scopes, search, variable, search.near, _MAX_SCORE)
     if attempt == 0 or cells > _MAX_SCORE:
         return cells
-    noise = uniform(at(attempt << 48 | count << 32 | variable)) if attempt > 1 else 0.0
+    noise = uniform(u64(attempt << 48 | count << 32 | variable)) if attempt > 1 else 0.0
     if attempt % 4 == 2:
         return cells * (1.0 + 7.0 * noise)
     fill = _new_edges(scopes, search, count)
     return 64.0 * fill * (1.0 + 0.5 * noise) + math.log2(cells)
 
 
-@outlined
+@noinline
 def _new_edges(scopes: Scopes, search: Search, count: int) -> float:
     """The edges missing among `search.near`, each weighed by its two ends' states."""
     mark = search.clock[0]
@@ -184,7 +184,7 @@ def _new_edges(scopes: Scopes, search: Search, count: int) -> float:
         total += scopes.states[search.near[neighbour]]
     fill = 0.0
     for neighbour in range(count):
-        variable = wide(search.near[neighbour])
+        variable = i64(search.near[neighbour])
         unlinked = total - scopes.states[variable]
         for other in range(_neighbours(scopes, search, variable, search.far, 2.0**200)[0]):
             if search.is_neighbour[search.far[other]] == mark:
@@ -193,7 +193,7 @@ def _new_edges(scopes: Scopes, search: Search, count: int) -> float:
     return fill
 
 
-@inlined
+@inline
 def _neighbours(
     scopes: Scopes, search: Search, variable: int, found: Ints, enough: float
 ) -> tuple[int, float]:
@@ -203,26 +203,26 @@ def _neighbours(
     thousands of neighbours from costing that much each time one of them goes.
     """
     now = search.clock[0] = search.clock[0] + 1
-    search.variable_seen[at(variable)] = now
-    count, cells = 0, float(scopes.states[at(variable)])
-    first = search.holder_start[at(variable)]
-    last = holder = first + search.holder_count[at(variable)] - 1
+    search.variable_seen[u64(variable)] = now
+    count, cells = 0, float(scopes.states[u64(variable)])
+    first = search.holder_start[u64(variable)]
+    last = holder = first + search.holder_count[u64(variable)] - 1
     while holder >= first and cells <= enough:
-        scope = at(leader(search.merged_into, search.holders[at(holder)]))
-        start, stop = scopes.start[scope], scopes.start[scope + at(1)]
+        scope = u64(leader(search.merged_into, search.holders[u64(holder)]))
+        start, stop = scopes.start[scope], scopes.start[scope + u64(1)]
         if stop - start < 2 or search.scope_seen[scope] == now:
-            search.holders[at(holder)] = search.holders[at(last)]
+            search.holders[u64(holder)] = search.holders[u64(last)]
             last -= 1
         else:
-            search.holders[at(holder)] = scope
+            search.holders[u64(holder)] = scope
             search.scope_seen[scope] = now
-            for entry in range(at(start), at(stop)):
-                member = at(scopes.member[entry])
+            for entry in range(u64(start), u64(stop)):
+                member = u64(scopes.member[entry])
                 if search.variable_seen[member] != now:
                     search.variable_seen[member] = now
-                    found[at(count)] = member
+                    found[u64(count)] = member
                     count += 1
                     cells *= scopes.states[member]
         holder -= 1
-    search.holder_count[at(variable)] = last + 1 - first
+    search.holder_count[u64(variable)] = last + 1 - first
     return count, cells

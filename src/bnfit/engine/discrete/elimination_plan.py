@@ -25,7 +25,7 @@ from bnfit.engine.runtime.containers import (
     queues,
     words,
 )
-from bnfit.engine.runtime.jit import at, inlined, outlined, wide
+from bnfit.engine.runtime.jit import i64, inline, noinline, u64
 from bnfit.utils.arrays import Ints
 
 KIND_HEADER = 2
@@ -53,35 +53,35 @@ def planner_for(variables: int, factors: int, entries: int) -> Planner:
     )
 
 
-@inlined
+@inline
 def load_shape(scopes: Scopes, shape: Ints, position: int, factors: int) -> None:
     """Unpack a shape, as `shapes` lays it out."""
     entry = 0
     for factor in range(factors):
         scopes.start[factor] = entry
-        hidden = shape[at(position)]
+        hidden = shape[u64(position)]
         position += 1
         for _ in range(hidden):
-            variable = scopes.member[at(entry)] = shape[at(position)]
-            scopes.states[at(variable)] = shape[at(position + 1)]
-            scopes.stride[at(entry)] = shape[at(position + 2)]
+            variable = scopes.member[u64(entry)] = shape[u64(position)]
+            scopes.states[u64(variable)] = shape[u64(position + 1)]
+            scopes.stride[u64(entry)] = shape[u64(position + 2)]
             position += 3
             entry += 1
     scopes.start[factors] = entry
 
 
-@outlined
+@noinline
 def write_plan(
     planner: Planner, variables: int, factors: int, kinds: KeyTable, plan: Ints, position: int
 ) -> int:
     """Plan the loaded shape in the chosen order. Returns the plan's end, or NONE for no room."""
     for step in range(variables):
-        planner.step_of[at(planner.search.best[step])] = step
+        planner.step_of[u64(planner.search.best[step])] = step
         planner.buckets.first[step] = NONE
         planner.lone_factors[step] = 0
     for factor in range(factors):
         if _is_lone(planner.scopes, factor):
-            planner.lone_factors[at(_first_step(planner, factor))] += 1
+            planner.lone_factors[u64(_first_step(planner, factor))] += 1
     message, position = _plan_groups(planner, variables, factors, kinds, plan, position)
     if position == NONE:
         return NONE
@@ -93,7 +93,7 @@ def write_plan(
         kind = _intern_kind(planner, step, message, operands, kinds)
         if kind == NONE:
             return NONE
-        plan[at(position)] = kind
+        plan[u64(position)] = kind
         position += 1 + operands
         if step + 1 < variables:
             enqueue(planner.buckets, _first_step(planner, message), message)
@@ -101,7 +101,7 @@ def write_plan(
     return position
 
 
-@inlined
+@inline
 def _plan_groups(
     planner: Planner, variables: int, factors: int, kinds: KeyTable, plan: Ints, position: int
 ) -> tuple[int, int]:
@@ -119,7 +119,7 @@ def _plan_groups(
         while buckets.first[step] != NONE:
             if not has_room(kinds, KIND_HEADER + 2 + 2 * _GROUP):
                 return message, NONE
-            start, operands = _begin_product(kinds, wide(scopes.states[variable])), 0
+            start, operands = _begin_product(kinds, i64(scopes.states[variable])), 0
             while operands < _GROUP and buckets.first[step] != NONE:
                 factor = buckets.first[step]
                 buckets.first[step] = buckets.following[factor]
@@ -137,92 +137,92 @@ def _plan_groups(
     return message, position
 
 
-@inlined
+@inline
 def _is_lone(scopes: Scopes, factor: int) -> bool:
-    return bool(scopes.start[at(factor + 1)] - scopes.start[at(factor)] == 1)
+    return bool(scopes.start[u64(factor + 1)] - scopes.start[u64(factor)] == 1)
 
 
-@inlined
+@inline
 def _is_grouped(planner: Planner, factor: int) -> bool:
     if not _is_lone(planner.scopes, factor):
         return False
-    return bool(planner.lone_factors[at(_first_step(planner, factor))] >= 3 * _GROUP)
+    return bool(planner.lone_factors[u64(_first_step(planner, factor))] >= 3 * _GROUP)
 
 
-@inlined
+@inline
 def _first_step(planner: Planner, slot: int) -> int:
     """The first step to sum out one of the variables of a factor or message."""
     scopes = planner.scopes
     step = len(planner.step_of)
-    for entry in range(at(scopes.start[at(slot)]), at(scopes.start[at(slot + 1)])):
-        step = min(step, planner.step_of[at(scopes.member[entry])])
+    for entry in range(u64(scopes.start[u64(slot)]), u64(scopes.start[u64(slot + 1)])):
+        step = min(step, planner.step_of[u64(scopes.member[entry])])
     return step
 
 
-@inlined
+@inline
 def _gather_message(planner: Planner, step: int, message: int, plan: Ints, position: int) -> int:
     """Number the step's axes, record its message's scope and its slots, and count the slots."""
     scopes = planner.scopes
-    planner.axis_of[at(planner.search.best[step])] = 0
-    first = stop = wide(scopes.start[at(message)])
+    planner.axis_of[u64(planner.search.best[step])] = 0
+    first = stop = i64(scopes.start[u64(message)])
     stride = 1
     operands = 0
     slot = planner.buckets.first[step]
     while slot != NONE:
-        for entry in range(at(scopes.start[at(slot)]), at(scopes.start[at(slot + 1)])):
-            variable = at(scopes.member[entry])
+        for entry in range(u64(scopes.start[u64(slot)]), u64(scopes.start[u64(slot + 1)])):
+            variable = u64(scopes.member[entry])
             if planner.axis_of[variable] == NONE:
-                scopes.member[at(stop)] = variable
-                scopes.stride[at(stop)] = stride
+                scopes.member[u64(stop)] = variable
+                scopes.stride[u64(stop)] = stride
                 stride *= scopes.states[variable]
                 stop += 1
                 planner.axis_of[variable] = stop - first
-        plan[at(position + operands)] = slot
+        plan[u64(position + operands)] = slot
         operands += 1
-        slot = planner.buckets.following[at(slot)]
-    scopes.start[at(message + 1)] = stop
+        slot = planner.buckets.following[u64(slot)]
+    scopes.start[u64(message + 1)] = stop
     return operands
 
 
-@inlined
+@inline
 def _intern_kind(planner: Planner, step: int, message: int, operands: int, kinds: KeyTable) -> int:
     scopes = planner.scopes
-    first = scopes.start[at(message)]
-    axes = 1 + scopes.start[at(message + 1)] - first
-    summed = at(planner.search.best[step])
+    first = scopes.start[u64(message)]
+    axes = 1 + scopes.start[u64(message + 1)] - first
+    summed = u64(planner.search.best[step])
     kind = NONE
     if has_room(kinds, KIND_HEADER + axes * (1 + operands)):
         position = key_start(kinds) + KIND_HEADER
-        kinds.words[at(position - 2)] = axes
-        kinds.words[at(position - 1)] = operands
-        kinds.words[at(position)] = scopes.states[summed]
+        kinds.words[u64(position - 2)] = axes
+        kinds.words[u64(position - 1)] = operands
+        kinds.words[u64(position)] = scopes.states[summed]
         for axis in range(1, axes):
-            variable = scopes.member[at(first + axis - 1)]
-            kinds.words[at(position + axis)] = scopes.states[at(variable)]
+            variable = scopes.member[u64(first + axis - 1)]
+            kinds.words[u64(position + axis)] = scopes.states[u64(variable)]
         position += axes
         for word in range(axes * operands):
-            kinds.words[at(position + word)] = 0
+            kinds.words[u64(position + word)] = 0
         slot = planner.buckets.first[step]
         while slot != NONE:
-            for entry in range(at(scopes.start[at(slot)]), at(scopes.start[at(slot + 1)])):
-                axis = planner.axis_of[at(scopes.member[entry])]
-                kinds.words[at(position + axis)] = scopes.stride[entry]
+            for entry in range(u64(scopes.start[u64(slot)]), u64(scopes.start[u64(slot + 1)])):
+                axis = planner.axis_of[u64(scopes.member[entry])]
+                kinds.words[u64(position + axis)] = scopes.stride[entry]
             position += axes
-            slot = planner.buckets.following[at(slot)]
+            slot = planner.buckets.following[u64(slot)]
         kind = intern(kinds, position)
     planner.axis_of[summed] = NONE
     for entry in range(first, first + axes - 1):
-        planner.axis_of[at(scopes.member[at(entry)])] = NONE
+        planner.axis_of[u64(scopes.member[u64(entry)])] = NONE
     return kind
 
 
-@inlined
+@inline
 def probe_kind(kinds: KeyTable, cells: int) -> int:
     """The kind of a step with no operands, whose message is `cells` ones."""
-    return intern(kinds, _begin_product(kinds, wide(cells)) + 4)
+    return intern(kinds, _begin_product(kinds, i64(cells)) + 4)
 
 
-@inlined
+@inline
 def _begin_product(kinds: KeyTable, cells: int) -> int:
     """Start a kind that sums over an axis of one state, and so keeps all its cells."""
     start = key_start(kinds)
@@ -231,15 +231,15 @@ def _begin_product(kinds: KeyTable, cells: int) -> int:
     return start
 
 
-@inlined
+@inline
 def kind_operands(kinds: KeyTable, kind: int) -> int:
-    return int(kinds.words[at(kinds.start[at(kind)] + 1)])
+    return int(kinds.words[u64(kinds.start[u64(kind)] + 1)])
 
 
-@inlined
+@inline
 def kind_cells(kinds: KeyTable, kind: int) -> int:
-    start = kinds.start[at(kind)]
+    start = kinds.start[u64(kind)]
     cells = 1
-    for axis in range(kinds.words[at(start)]):
-        cells *= kinds.words[at(start + KIND_HEADER + axis)]
+    for axis in range(kinds.words[u64(start)]):
+        cells *= kinds.words[u64(start + KIND_HEADER + axis)]
     return cells

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnfit.engine.runtime.jit import at, inlined, kernel, wide
+from bnfit.engine.runtime.jit import i64, inline, kernel, u64
 from bnfit.utils.arrays import Flags, Floats, Ints, starts_of
 
 _SETTLED = 1e-7  # a message's change; the log-probability's error is about its square
@@ -93,16 +93,16 @@ def _propagate(
     return total
 
 
-@inlined
+@inline
 def _listen(piece: Loose, factor: int, scratch: _Scratch) -> None:
     for edge in range(piece.factor_start[factor], piece.factor_start[factor + 1]):
-        first, stop = at(piece.message_start[edge]), at(piece.message_start[edge + 1])
+        first, stop = u64(piece.message_start[edge]), u64(piece.message_start[edge + 1])
         for entry in range(first, stop):
             scratch.heard[entry] = 1.0
         variable = piece.variable[edge]
         for position in range(piece.variable_start[variable], piece.variable_start[variable + 1]):
             if piece.edges[position] != edge:
-                theirs, top = at(piece.message_start[piece.edges[position]]) - first, 0.0
+                theirs, top = u64(piece.message_start[piece.edges[position]]) - first, 0.0
                 for entry in range(first, stop):
                     scratch.heard[entry] *= scratch.sent[theirs + entry]
                     top = max(top, scratch.heard[entry])
@@ -111,47 +111,47 @@ def _listen(piece: Loose, factor: int, scratch: _Scratch) -> None:
                         scratch.heard[entry] /= top
 
 
-@inlined
+@inline
 def _sum_cells(
     piece: Loose, factor: int, values: Floats, share: float, flow: Floats, scratch: _Scratch
 ) -> float:
     """Leave the new messages in `fresh`, add `share` of the belief to `flow`, return its mass."""
-    first, stop = wide(piece.factor_start[factor]), wide(piece.factor_start[factor + 1])
-    for entry in range(at(piece.message_start[first]), at(piece.message_start[stop])):
+    first, stop = i64(piece.factor_start[factor]), i64(piece.factor_start[factor + 1])
+    for entry in range(u64(piece.message_start[first]), u64(piece.message_start[stop])):
         scratch.fresh[entry] = 0.0
-    address, mass, carried = wide(piece.address[factor]), 0.0, first
+    address, mass, carried = i64(piece.address[factor]), 0.0, first
     while carried < stop:
-        belief = values[at(address)]
-        for edge in range(at(first), at(stop)):
-            others = values[at(address)]
-            for other in range(at(first), at(stop)):
-                heard = scratch.heard[at(piece.message_start[other] + scratch.state[other])]
+        belief = values[u64(address)]
+        for edge in range(u64(first), u64(stop)):
+            others = values[u64(address)]
+            for other in range(u64(first), u64(stop)):
+                heard = scratch.heard[u64(piece.message_start[other] + scratch.state[other])]
                 others *= 1.0 if other == edge else heard
-            own = at(piece.message_start[edge] + scratch.state[edge])
+            own = u64(piece.message_start[edge] + scratch.state[edge])
             scratch.fresh[own] += others
             belief = others * scratch.heard[own]
         mass += belief
         if share:
-            flow[at(address)] += share * belief
+            flow[u64(address)] += share * belief
         carried = first
         while carried < stop:  # on to the next cell, as an odometer turns
-            states = piece.message_start[at(carried + 1)] - piece.message_start[at(carried)]
-            scratch.state[at(carried)] += 1
-            address += piece.stride[at(carried)]
-            if scratch.state[at(carried)] < states:
+            states = piece.message_start[u64(carried + 1)] - piece.message_start[u64(carried)]
+            scratch.state[u64(carried)] += 1
+            address += piece.stride[u64(carried)]
+            if scratch.state[u64(carried)] < states:
                 break
-            scratch.state[at(carried)] = 0
-            address -= states * piece.stride[at(carried)]
+            scratch.state[u64(carried)] = 0
+            address -= states * piece.stride[u64(carried)]
             carried += 1
     return mass
 
 
-@inlined
+@inline
 def _send(piece: Loose, factor: int, damping: float, scratch: _Scratch) -> bool:
     """Returns whether any message moved, and marks the factors that hear it."""
     has_moved = False
     for edge in range(piece.factor_start[factor], piece.factor_start[factor + 1]):
-        first, stop = at(piece.message_start[edge]), at(piece.message_start[edge + 1])
+        first, stop = u64(piece.message_start[edge]), u64(piece.message_start[edge + 1])
         total = change = 0.0
         for entry in range(first, stop):
             total += scratch.fresh[entry]
@@ -173,12 +173,12 @@ def _send(piece: Loose, factor: int, damping: float, scratch: _Scratch) -> bool:
     return has_moved
 
 
-@inlined
+@inline
 def _variables_terms(piece: Loose, factor: int, scratch: _Scratch) -> float:
     """What the factor's edges add to the Bethe sum, with their share of each variable's term."""
     total = 0.0
     for edge in range(piece.factor_start[factor], piece.factor_start[factor + 1]):
-        first, stop = at(piece.message_start[edge]), at(piece.message_start[edge + 1])
+        first, stop = u64(piece.message_start[edge]), u64(piece.message_start[edge + 1])
         variable, mass = piece.variable[edge], 0.0
         degree = piece.variable_start[variable + 1] - piece.variable_start[variable]
         for entry in range(first, stop):

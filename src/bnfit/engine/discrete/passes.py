@@ -13,7 +13,7 @@ import numpy as np
 
 from bnfit.engine.discrete.circuits import Circuit
 from bnfit.engine.discrete.loopy import Loose, propagate
-from bnfit.engine.runtime.jit import at, inlined, kernel, wide
+from bnfit.engine.runtime.jit import i64, inline, kernel, u64
 from bnfit.utils.arrays import Floats
 
 SUM, LOG_SUM, LOG_MAX = range(3)
@@ -95,30 +95,30 @@ class Runner:
 
 @kernel
 def _forward(circuit: Circuit, space: Workspace, first_message: int, mode: int) -> None:
-    position, cell, message = at(0), at(0), at(first_message)
+    position, cell, message = u64(0), u64(0), u64(first_message)
     for block in circuit.blocks:
-        rows, width, states = at(block.rows), at(block.width), at(block.states)
+        rows, width, states = u64(block.rows), u64(block.width), u64(block.states)
         size = rows * width
         for entry in range(cell, cell + size):
             space.cells[entry] = 1.0 if mode == SUM else 0.0
         for _ in range(block.operands):
             _gather(circuit, space, position, cell, rows, width, mode != SUM)
-            position += rows + at(1)
+            position += rows + u64(1)
         for first in range(cell, cell + size, states):
             if mode == SUM:
                 space.memory[message] = _total(space.cells, first, states)
             else:
                 space.memory[message] = _normalise_logs(space.cells, first, states, mode == LOG_MAX)
-            message += at(1)
+            message += u64(1)
         cell += size
 
 
 @kernel
 def _backward(circuit: Circuit, space: Workspace) -> None:
-    position, cell, message = at(len(circuit.addresses)), at(circuit.cells), at(circuit.memory)
+    position, cell, message = u64(len(circuit.addresses)), u64(circuit.cells), u64(circuit.memory)
     for index in range(len(circuit.blocks) - 1, -1, -1):
         block = circuit.blocks[index]
-        rows, width, states = at(block.rows), at(block.width), at(block.states)
+        rows, width, states = u64(block.rows), u64(block.width), u64(block.states)
         size = rows * width
         cell -= size
         message -= size // states
@@ -126,72 +126,72 @@ def _backward(circuit: Circuit, space: Workspace) -> None:
         for first in range(cell, cell + size, states):
             total = space.memory[entry]
             share = space.flow[entry] / total if total > 0.0 else 0.0
-            entry += at(1)
+            entry += u64(1)
             for state in range(first, first + states):
                 space.cells[state] *= share
         for _ in range(block.operands):
-            position -= rows + at(1)
+            position -= rows + u64(1)
             _scatter(circuit, space, position, cell, rows, width)
 
 
 @kernel
 def _draw_backward(circuit: Circuit, space: Workspace, rng: Any) -> None:
     """Few of a step's cells are drawn, and only those are passed on."""
-    position, cell, message = at(len(circuit.addresses)), at(circuit.cells), at(circuit.memory)
+    position, cell, message = u64(len(circuit.addresses)), u64(circuit.cells), u64(circuit.memory)
     for index in range(len(circuit.blocks) - 1, -1, -1):
         block = circuit.blocks[index]
-        rows, width, states = at(block.rows), at(block.width), at(block.states)
+        rows, width, states = u64(block.rows), u64(block.width), u64(block.states)
         cell -= rows * width
         message -= rows * width // states
-        position -= at(block.operands) * (rows + at(1))
+        position -= u64(block.operands) * (rows + u64(1))
         entry = message
         for row in range(rows):
-            site = _Row(position, rows + at(1), at(block.operands), row + at(1))
-            for column in range(at(0), width, states):
+            site = _Row(position, rows + u64(1), u64(block.operands), row + u64(1))
+            for column in range(u64(0), width, states):
                 if space.flow[entry] > 0.0:
                     first = cell + row * width + column
                     _draw(circuit, space, site, column, first, states, space.flow[entry], rng)
-                entry += at(1)
+                entry += u64(1)
 
 
-@inlined
+@inline
 def _gather(
     circuit: Circuit, space: Workspace, position: int, cell: int, rows: int, width: int, logs: bool
 ) -> None:
     """Multiply one operand into a block's cells, with the longer axis innermost."""
-    offsets, bases = at(circuit.addresses[position]), position + at(1)
+    offsets, bases = u64(circuit.addresses[position]), position + u64(1)
     if rows > width:
         for column in range(width):
-            offset = at(circuit.maps[offsets + column])
+            offset = u64(circuit.maps[offsets + column])
             for row in range(rows):
                 value = space.memory[offset + circuit.addresses[bases + row]]
                 _combine(space.cells, cell + row * width + column, value, logs)
     else:
         for row in range(rows):
-            base = at(circuit.addresses[bases + row])
+            base = u64(circuit.addresses[bases + row])
             for column in range(width):
                 value = space.memory[base + circuit.maps[offsets + column]]
                 _combine(space.cells, cell + row * width + column, value, logs)
 
 
-@inlined
+@inline
 def _combine(cells: Floats, cell: int, value: float, logs: bool) -> None:
     cells[cell] = cells[cell] + value if logs else cells[cell] * value
 
 
-@inlined
+@inline
 def _scatter(
     circuit: Circuit, space: Workspace, position: int, cell: int, rows: int, width: int
 ) -> None:
-    offsets, bases = at(circuit.addresses[position]), position + at(1)
+    offsets, bases = u64(circuit.addresses[position]), position + u64(1)
     for row in range(rows):
-        base = at(circuit.addresses[bases + row])
+        base = u64(circuit.addresses[bases + row])
         for column in range(width):
             share = space.cells[cell + row * width + column]
             space.flow[base + circuit.maps[offsets + column]] += share
 
 
-@inlined
+@inline
 def _total(cells: Floats, first: int, states: int) -> float:
     total = 0.0
     for state in range(first, first + states):
@@ -199,7 +199,7 @@ def _total(cells: Floats, first: int, states: int) -> float:
     return total
 
 
-@inlined
+@inline
 def _normalise_logs(cells: Floats, first: int, states: int, maximise: bool) -> float:
     """Turn logarithms into shares of 1, all to the largest if `maximise`. Returns their total."""
     best = first
@@ -228,7 +228,7 @@ class _Row(NamedTuple):
     base: int  # from an operand's position to this row's address
 
 
-@inlined
+@inline
 def _draw(
     circuit: Circuit,
     space: Workspace,
@@ -240,26 +240,26 @@ def _draw(
     rng: Any,
 ) -> None:
     """A multinomial sample of the cells from `first` on: by binomials while draws are many."""
-    below, last = space.cells, first + states - at(1)
+    below, last = space.cells, first + states - u64(1)
     for cell in range(first, last):
-        below[cell + at(1)] += below[cell]
+        below[cell + u64(1)] += below[cell]
     while draws > _FEW_DRAWS and below[last] > 0.0:
         drawn = draws
-        if last > first and below[last - at(1)] > 0.0:
-            drawn = rng.binomial(wide(draws), 1.0 - below[last - at(1)] / below[last])
+        if last > first and below[last - u64(1)] > 0.0:
+            drawn = rng.binomial(i64(draws), 1.0 - below[last - u64(1)] / below[last])
         _pass_on(circuit, space, row, column + last - first, drawn)
         draws -= drawn
-        last -= at(last > first)
-    for _ in range(wide(draws) if below[last] > 0.0 else 0):
+        last -= u64(last > first)
+    for _ in range(i64(draws) if below[last] > 0.0 else 0):
         chance, picked = rng.random() * below[last], column
         for cell in range(first, last):
-            picked += at(below[cell] <= chance)
+            picked += u64(below[cell] <= chance)
         _pass_on(circuit, space, row, picked, 1.0)
 
 
-@inlined
+@inline
 def _pass_on(circuit: Circuit, space: Workspace, row: _Row, column: int, drawn: float) -> None:
     for operand in range(row.operands):
         position = row.position + operand * row.step
-        offset = circuit.maps[at(circuit.addresses[position]) + column]
-        space.flow[at(circuit.addresses[position + row.base]) + offset] += drawn
+        offset = circuit.maps[u64(circuit.addresses[position]) + column]
+        space.flow[u64(circuit.addresses[position + row.base]) + offset] += drawn

@@ -5,7 +5,7 @@ import numpy as np
 from bnfit.engine.discrete.counting import RUN, index_records, scope_size
 from bnfit.engine.factor_graph import GAUSSIAN, MAX, Graph
 from bnfit.engine.runtime.hashing import scrambled, uniform
-from bnfit.engine.runtime.jit import at, inlined, kernel, wide
+from bnfit.engine.runtime.jit import i64, inline, kernel, u64
 from bnfit.utils.arrays import Codes, Floats, Ints
 
 
@@ -26,42 +26,42 @@ def _sample(
         for node in range(graph.tables):
             if graph.kind[node] >= GAUSSIAN:
                 continue
-            is_max, states = graph.kind[node] == MAX, wide(graph.states[node])
+            is_max, states = graph.kind[node] == MAX, i64(graph.states[node])
             if not is_max:
                 index_records(
                     graph, codes, node, scope_size(graph, node) - 1, first, count, indices
                 )
-            counter = at(key) + at(node * codes.shape[1])
+            counter = u64(key) + u64(node * codes.shape[1])
             for record in range(first, first + count):
-                if codes[node, at(record)] >= 0:
+                if codes[node, u64(record)] >= 0:
                     continue
-                seed = counter + at(record)
+                seed = counter + u64(record)
                 if is_max:
                     state = _sample_max(graph, codes, values, node, record, scrambled(seed))
                 else:
-                    state = _pick(values, wide(indices[at(record - first)]), states, seed)
-                codes[node, at(record)] = state
+                    state = _pick(values, i64(indices[u64(record - first)]), states, seed)
+                codes[node, u64(record)] = state
 
 
-@inlined
+@inline
 def _pick(values: Floats, row: int, states: int, seed: int) -> int:
     chance, below, state = uniform(seed), 0.0, 0
-    for lower in range(at(row), at(row + states - 1)):
+    for lower in range(u64(row), u64(row + states - 1)):
         below += values[lower]
         state += below <= chance
     return state
 
 
-@inlined
+@inline
 def _sample_max(
     graph: Graph, codes: Codes, values: Floats, node: int, record: int, seed: int
 ) -> int:
-    offset, levels = wide(graph.offset[node]), wide(graph.states[node])
+    offset, levels = i64(graph.offset[node]), i64(graph.states[node])
     last = graph.scope_start[node + 1] - 1
     level = _pick(values, offset, levels, seed)
     for entry in range(graph.scope_start[node], last):
         state = codes[graph.scope_node[entry], record]
         if state != graph.scope_rest[entry]:
             row = offset + graph.scope_stride[entry] + (state * levels + level) * levels
-            level = _pick(values, row, levels, seed + at(entry + 1))
-    return wide(abs(graph.scope_rest[last] - level))
+            level = _pick(values, row, levels, seed + u64(entry + 1))
+    return i64(abs(graph.scope_rest[last] - level))

@@ -8,7 +8,7 @@ is where its observed cells point.
 from typing import NamedTuple
 
 from bnfit.engine.runtime.containers import NONE
-from bnfit.engine.runtime.jit import at, inlined
+from bnfit.engine.runtime.jit import inline, u64
 from bnfit.utils.arrays import Ints
 
 
@@ -37,42 +37,42 @@ class Draft(NamedTuple):
 POSITION, VARIABLES, FACTORS, HEADER, HUB, SHAPE = range(6)
 
 
-@inlined
+@inline
 def begin_factor(draft: Draft, address: int) -> None:
-    draft.addresses[at(draft.tally[FACTORS])] = address
+    draft.addresses[u64(draft.tally[FACTORS])] = address
     draft.tally[HEADER] = draft.tally[POSITION]
     draft.tally[POSITION] += 1
 
 
-@inlined
+@inline
 def end_factor(draft: Draft) -> None:
-    draft.shape[at(draft.tally[HEADER])] = (draft.tally[POSITION] - draft.tally[HEADER]) // 3
+    draft.shape[u64(draft.tally[HEADER])] = (draft.tally[POSITION] - draft.tally[HEADER]) // 3
     draft.tally[FACTORS] += 1
 
 
-@inlined
+@inline
 def new_variable(draft: Draft, node: int) -> int:
     variable = int(draft.tally[VARIABLES])
-    draft.node[at(variable)] = node
+    draft.node[u64(variable)] = node
     draft.tally[VARIABLES] += 1
     return variable
 
 
-@inlined
+@inline
 def add_variable(draft: Draft, variable: int, states: int, stride: int) -> None:
     position = draft.tally[POSITION]
-    draft.shape[at(position)] = variable
-    draft.shape[at(position + 1)] = states
-    draft.shape[at(position + 2)] = stride
+    draft.shape[u64(position)] = variable
+    draft.shape[u64(position + 1)] = states
+    draft.shape[u64(position + 2)] = stride
     draft.tally[POSITION] = position + 3
 
 
-@inlined
+@inline
 def add_node(draft: Draft, node: int, states: int, stride: int) -> None:
     """An observed node moves the factor's address, and a hidden one joins its scope."""
-    if draft.state[at(node)] >= 0:
-        draft.addresses[at(draft.tally[FACTORS])] += stride * draft.state[at(node)]
+    if draft.state[u64(node)] >= 0:
+        draft.addresses[u64(draft.tally[FACTORS])] += stride * draft.state[u64(node)]
         return
-    if draft.variable[at(node)] == NONE:
-        draft.variable[at(node)] = new_variable(draft, node)
-    add_variable(draft, int(draft.variable[at(node)]), states, stride)
+    if draft.variable[u64(node)] == NONE:
+        draft.variable[u64(node)] = new_variable(draft, node)
+    add_variable(draft, int(draft.variable[u64(node)]), states, stride)

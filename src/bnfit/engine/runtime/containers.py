@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnfit.engine.runtime.hashing import GOLDEN
-from bnfit.engine.runtime.jit import at, inlined, outlined
+from bnfit.engine.runtime.jit import inline, noinline, u64
 from bnfit.utils.arrays import Ints
 
 NONE = -1
@@ -50,58 +50,58 @@ def key_starts(table: KeyTable) -> Ints:
     return table.start[: table.state[_COUNT]]
 
 
-@inlined
+@inline
 def key_count(table: KeyTable) -> int:
     return int(table.state[_COUNT])
 
 
-@inlined
+@inline
 def key_start(table: KeyTable) -> int:
-    return int(table.start[at(table.state[_COUNT])])
+    return int(table.start[u64(table.state[_COUNT])])
 
 
-@inlined
+@inline
 def has_room(table: KeyTable, length: int) -> bool:
     return key_start(table) + length <= len(table.words)
 
 
-@inlined
+@inline
 def intern(table: KeyTable, stop: int) -> int:
     """The number of the key just written up to `stop`. Keys are compared, not only hashes."""
     start = key_start(table)
-    mixed = at(0)
-    for position in range(at(start), at(stop)):
-        mixed = (mixed + at(table.words[position]) + at(1)) * GOLDEN
-    code = np.int32(((mixed ^ (mixed >> at(29))) * GOLDEN) >> at(33))
+    mixed = u64(0)
+    for position in range(u64(start), u64(stop)):
+        mixed = (mixed + u64(table.words[position]) + u64(1)) * GOLDEN
+    code = np.int32(((mixed ^ (mixed >> u64(29))) * GOLDEN) >> u64(33))
     mask = table.state[_MASK]
     slot = code & mask
-    while table.slots[at(slot)] != NONE:
-        key = table.slots[at(slot)]
-        if table.hashes[at(key)] == code and _equals(table, key, start, stop):
+    while table.slots[u64(slot)] != NONE:
+        key = table.slots[u64(slot)]
+        if table.hashes[u64(key)] == code and _equals(table, key, start, stop):
             return int(key)
         slot = (slot + 1) & mask
     key = key_count(table)
-    table.slots[at(slot)] = key
-    table.hashes[at(key)] = code
-    table.start[at(key + 1)] = stop
+    table.slots[u64(slot)] = key
+    table.hashes[u64(key)] = code
+    table.start[u64(key + 1)] = stop
     table.state[_COUNT] = key + 1
     if 2 * key > mask:
         _double_slots(table.slots, table.hashes, table.state)
     return key
 
 
-@inlined
+@inline
 def _equals(table: KeyTable, key: int, start: int, stop: int) -> bool:
-    other = table.start[at(key)]
-    if table.start[at(key + 1)] - other != stop - start:
+    other = table.start[u64(key)]
+    if table.start[u64(key + 1)] - other != stop - start:
         return False
     difference = 0
-    for word in range(at(stop - start)):
-        difference |= table.words[at(start) + word] ^ table.words[at(other) + word]
+    for word in range(u64(stop - start)):
+        difference |= table.words[u64(start) + word] ^ table.words[u64(other) + word]
     return difference == 0
 
 
-@outlined
+@noinline
 def _double_slots(slots: Ints, hashes: Ints, state: Ints) -> None:
     mask = state[_MASK] = 2 * state[_MASK] + 1
     for slot in range(mask + 1):
@@ -125,21 +125,21 @@ def queues(lists: int, items: int) -> Queues:
     return Queues(words(lists), words(lists), words(items))
 
 
-@inlined
+@inline
 def enqueue(lists: Queues, which: int, item: int) -> None:
-    if lists.first[at(which)] == NONE:
-        lists.first[at(which)] = item
+    if lists.first[u64(which)] == NONE:
+        lists.first[u64(which)] = item
     else:
-        lists.following[at(lists.last[at(which)])] = item
-    lists.last[at(which)] = item
-    lists.following[at(item)] = NONE
+        lists.following[u64(lists.last[u64(which)])] = item
+    lists.last[u64(which)] = item
+    lists.following[u64(item)] = NONE
 
 
-@inlined
+@inline
 def leader(merged_into: Ints, item: int) -> int:
     """Union-find: the item that stands for all those merged with this one."""
-    while merged_into[at(item)] != item:
-        above = merged_into[at(item)]
-        merged_into[at(item)] = merged_into[at(above)]
+    while merged_into[u64(item)] != item:
+        above = merged_into[u64(item)]
+        merged_into[u64(item)] = merged_into[u64(above)]
         item = above
     return item

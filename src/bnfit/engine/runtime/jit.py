@@ -23,10 +23,10 @@ _PACKAGE = Path(__file__).parents[2]
 _WITH_PARTS = sorted([*_PACKAGE.glob("engine/**/*.py"), *_PACKAGE.glob("priors/**/*.py")])
 _EDITION = zlib.crc32(b"".join(map(Path.read_bytes, _WITH_PARTS)))
 
-at = cast(Callable[[Any], int], np.uint64)
+u64 = cast(Callable[[Any], int], np.uint64)
 """Marks an index as not negative, which spares a hot loop the test for counting from the end."""
 
-wide = cast(Callable[[Any], int], np.int64)
+i64 = cast(Callable[[Any], int], np.int64)
 """Gives a small integer the common type, so that the parts it is passed to compile only once."""
 
 
@@ -80,13 +80,13 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def inlined(function: Function) -> Function:
+def inline(function: Function) -> Function:
     """A part of a kernel, callable from kernels only."""
     compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
     return cast(Function, compiler(function))
 
 
-def summing(function: Function) -> Function:
+def inline_reassoc(function: Function) -> Function:
     """An inlined part that may add its terms in any fixed order, and so vectorises."""
     compiler = numba.njit(
         forceinline=True, no_cpython_wrapper=True, fastmath={"reassoc"}, **_OPTIONS
@@ -94,7 +94,7 @@ def summing(function: Function) -> Function:
     return cast(Function, compiler(function))
 
 
-def outlined(function: Function) -> Function:
+def noinline(function: Function) -> Function:
     """A large part of a kernel that is better called than copied into each caller."""
     compiler = numba.njit(forceinline=False, no_cpython_wrapper=True, **_OPTIONS)
     return cast(Function, compiler(function))

@@ -5,7 +5,7 @@ Working on the whole network in a few array operations keeps an M-step cheap at 
 
 import numpy as np
 
-from bnfit.engine.runtime.jit import at, kernel
+from bnfit.engine.runtime.jit import kernel, u64
 from bnfit.utils.arrays import Floats, Ints, starts_of
 
 
@@ -45,7 +45,7 @@ class Rows:
 @kernel
 def _normalise(starts: Ints, weights: Floats, probs: Floats) -> None:
     for row in range(len(starts) - 1):
-        first, stop = at(starts[row]), at(starts[row + 1])
+        first, stop = u64(starts[row]), u64(starts[row + 1])
         total = 0.0
         for entry in range(first, stop):
             total += weights[entry]

@@ -11,7 +11,7 @@ import numpy as np
 from bnfit.errors import BnfitError, ConversionWarning, listing
 from bnfit.families.tables.binned import are_bins
 from bnfit.families.tables.scheme import MAX_TABLE_CELLS
-from bnfit.network.annotations import Note
+from bnfit.network.annotations import Annotation
 from bnfit.utils.arrays import Floats
 from bnfit.utils.parsing import MAX_ALL_STATES, MAX_EDGES, MAX_NODES, require_within
 
@@ -32,7 +32,7 @@ class Node:
     A reader gives a function that returns them. So nothing is built before its size is checked,
     and a fault in them spoils no graph.
     """
-    note: Note = field(default_factory=Note)
+    note: Annotation = field(default_factory=Annotation)
     is_latent: bool = False
     is_gaussian: bool = False
     """If so, `numbers` has `intercept`, `coefficients` and `variance`, by discrete parents' row."""

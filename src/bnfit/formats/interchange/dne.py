@@ -25,7 +25,7 @@ from bnfit.formats.interchange.description import (
 )
 from bnfit.formats.interchange.from_model import Dialect, joined
 from bnfit.formats.interchange.spelling import WORD
-from bnfit.network.annotations import Note
+from bnfit.network.annotations import Annotation
 from bnfit.utils.arrays import MAX_STATES, Floats
 from bnfit.utils.labels import number_in
 from bnfit.utils.parsing import (
@@ -94,7 +94,7 @@ def _node(block: Block) -> Node:
         raise BnfitError(f"{name!r} has time-delay links. Expand time in Netica, and save that.")
     inner = {key: value for each in block.blocks for key, value in each.fields.items()}
     own = block._replace(fields=inner | fields)
-    note = Note(block.text("title"), point_in(inner.get("center")), block.text("comment"))
+    note = Annotation(block.text("title"), point_in(inner.get("center")), block.text("comment"))
     node = Node(name, None, items_in(fields.get("parents", "")), extras=own.text(EXTRAS))
     node.note = replace(note, equation=block.text("equation"))
     _read_states(block, node)

@@ -7,7 +7,7 @@ from typing import Any
 from bnfit.errors import BnfitError
 from bnfit.formats.interchange.description import Node, by_name, paired, unusable
 from bnfit.formats.interchange.labelled_rows import SPARSE_MAX, Entry, assembled, require_count
-from bnfit.network.annotations import Note
+from bnfit.network.annotations import Annotation
 from bnfit.utils.parsing import (
     C_COMMENTS,
     STRING,
@@ -52,7 +52,7 @@ class _Blocks:
             raise BnfitError(f"Line {name.line}: {name} needs one 'type : discrete' line.")
         fields = (_FIELD.fullmatch(item) for item in body if isinstance(item, str))
         said = {found[1]: unquoted(found[2]) for found in fields if found}
-        note = Note(said.get("name"), point_in(said.get("position")), said.get("description"))
+        note = Annotation(said.get("name"), point_in(said.get("position")), said.get("description"))
         return Node(unquoted(name), lists[0], note=note)
 
     def probability(self, items: list[Any]) -> tuple[str, list[str], list[Any]]:

@@ -19,7 +19,7 @@ from bnfit.families.tables.noisy import NoisyTable
 from bnfit.formats.interchange.description import Node, rows_of
 from bnfit.formats.interchange.spelling import spelled
 from bnfit.model.model import Model
-from bnfit.network.annotations import Note
+from bnfit.network.annotations import Annotation
 from bnfit.network.dynamic import DynamicNetwork
 from bnfit.priors.choices import experience_of
 from bnfit.utils.arrays import Floats
@@ -36,7 +36,7 @@ class Dialect(NamedTuple):
     name: str
     state: str
     holds: Collection[str]
-    """Fields of a `Note`, and of "latent", "edges", "noisy", "gaussian", "dynamic" and "drawing",
+    """An annotation's fields, and "latent", "edges", "noisy", "gaussian", "dynamic" and "drawing",
     which means that every node needs a position."""
     text: str = _LINES
     longest: int = 200
@@ -85,7 +85,7 @@ def _require_holdable(model: Model, dialect: Dialect) -> None:
 
 def _node(model: Model, name: str, dialect: Dialect) -> Node:
     network, table = model.network, model[name]
-    node = Node(name, note=network.notes.get(name, Note()), is_latent=name in model.latent)
+    node = Node(name, note=network.notes.get(name, Annotation()), is_latent=name in model.latent)
     if model.history is not None and name not in model.history.settings.frozen:
         rows = experience_of(table) if "experience" in dialect.holds else None
         node.note = replace(node.note, experience=None if rows is None else (*np.ravel(rows),))
@@ -183,7 +183,7 @@ def _respell(
         native["state_titles"] = changed | native.get("state_titles", {})
     for key in native.keys() & {"state_titles", "state_values"}:
         native[key] = {states[state]: each for state, each in native[key].items()}
-    node.note = Note.from_data(native | {"marks": node.note.marks})
+    node.note = Annotation.from_data(native | {"marks": node.note.marks})
     node.name, node.parents = names[node.name], [names[parent] for parent in node.parents]
     node.states = node.states and [states[state] for state in node.states]
     node.earlier = [(names[parent], lag) for parent, lag in node.earlier]

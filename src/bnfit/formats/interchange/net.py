@@ -24,7 +24,7 @@ from bnfit.formats.interchange.description import (
 )
 from bnfit.formats.interchange.formulas import mean_text, regressions
 from bnfit.formats.interchange.from_model import PRINTABLE, Dialect, joined
-from bnfit.network.annotations import Note
+from bnfit.network.annotations import Annotation
 from bnfit.utils.parsing import STRING, numbers_in, point_in, quoted, without_comments, words_in
 
 _NAME = r"(?!(?:net|node|potential|data|experience)\Z)[A-Za-z_][A-Za-z0-9_]*"
@@ -92,7 +92,7 @@ def _node(block: Block) -> Node:
             "may hold one network, or one class."
         )
     node = Node(name, is_gaussian="continuous" in kinds, extras=block.text(EXTRAS))
-    node.note = Note(
+    node.note = Annotation(
         block.text("label"), point_in(block.fields.get("position")), block.text("hr_desc")
     )
     if not node.is_gaussian:

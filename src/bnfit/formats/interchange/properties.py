@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from bnfit.formats.interchange.description import EXTRAS, Node
-from bnfit.network.annotations import Note
+from bnfit.network.annotations import Annotation
 from bnfit.utils.parsing import point_in, unquoted
 
 HOLDS = "position", "latent"
@@ -14,7 +14,7 @@ def read_properties(node: Node, lines: Iterable[str]) -> Node:
     said = {key.strip().lower(): unquoted(value) for key, _, value in pairs}
     title = said.get("label") or said.get("title")
     comment = said.get("description") if said.get("description") != node.name else None
-    node.note = Note(title, point_in(said.get("position")), comment)
+    node.note = Annotation(title, point_in(said.get("position")), comment)
     node.is_latent, node.extras = said.get("latent", "").lower() == "true", said.get(EXTRAS)
     return node
 

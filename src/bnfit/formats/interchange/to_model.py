@@ -16,7 +16,7 @@ from bnfit.families.tables.cpd import Axes
 from bnfit.families.tables.declarations import Categorical, Latent, NoisyMax, NoisyOr
 from bnfit.formats.interchange.description import EXTRAS, Node, by_name, level_names
 from bnfit.model.model import Model
-from bnfit.network.annotations import Note
+from bnfit.network.annotations import Annotation
 from bnfit.network.dynamic import DynamicNetwork
 from bnfit.network.static import Network
 from bnfit.parameters.layout import Layout
@@ -89,7 +89,7 @@ def _with_extras(node: Node) -> tuple[Node, list[str]]:
         said[key] = {state: each for state, each in by_state if each != state}
     if said.get("title") in (name, node.name):
         del said["title"]
-    changed = replace(node, name=name, states=states, note=Note.from_data(extras | said))
+    changed = replace(node, name=name, states=states, note=Annotation.from_data(extras | said))
     if edges and list(originals) == node.states:
         changed.edges = [*map(float, edges)]
     # A declaration has one family. Where it is not `Latent`, the mark is kept as a note.

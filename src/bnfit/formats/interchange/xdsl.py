@@ -25,7 +25,7 @@ from bnfit.formats.interchange.formulas import mean_text, regressions
 from bnfit.formats.interchange.from_model import Dialect, joined
 from bnfit.formats.interchange.spelling import WORD
 from bnfit.formats.interchange.xml_tree import add, only_text, xml_text
-from bnfit.network.annotations import Note
+from bnfit.network.annotations import Annotation
 from bnfit.utils.arrays import Floats, starts_of
 from bnfit.utils.parsing import numbers_in, point_in
 
@@ -68,7 +68,7 @@ def _node(element: Element, look: Element | None) -> Node:
     look, states = Element("node") if look is None else look, element.findall("state")
     position = point_in(only_text(look, "position"))
     node = Node(name, None, _words(element, "parents"))
-    node.note = Note(only_text(look, "name"), position, only_text(look, "comment"))
+    node.note = Annotation(only_text(look, "name"), position, only_text(look, "comment"))
     node.extras = element.findtext(f"property[@id='{EXTRAS}']")
     if states and element.tag != "equation":
         levels = numbers_in(only_text(element, "intervals") or "").tolist()

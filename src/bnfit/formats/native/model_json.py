@@ -14,7 +14,7 @@ from bnfit.formats.native.declarations import declaration_from_data, declaration
 from bnfit.model.extra_statistics import Kept, Patterns
 from bnfit.model.history_document import read_history
 from bnfit.model.model import Learned, Model, blocks_of, continuous_of, learned_of
-from bnfit.network.annotations import Note
+from bnfit.network.annotations import Annotation
 from bnfit.network.dynamic import DynamicNetwork
 from bnfit.network.static import Network
 from bnfit.parameters.importing import checked_rows
@@ -141,7 +141,7 @@ def parse(text: str, _: object = None) -> Model:
 
 
 def _model(document: dict[str, Any]) -> Model:
-    notes = {name: Note.from_data(note) for name, note in document.get("notes", {}).items()}
+    notes = {name: Annotation.from_data(note) for name, note in document.get("notes", {}).items()}
     layout = Layout(_network(document).with_notes(notes))
     tables = _by_name(document["tables"])
 

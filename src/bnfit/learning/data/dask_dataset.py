@@ -14,14 +14,14 @@ from bnfit.engine.jobs import Inferred, Job, hidden_points, run_jobs
 from bnfit.engine.runtime.threads import Workers, split
 from bnfit.engine.values import Points, Values
 from bnfit.errors import BnfitError
-from bnfit.learning.data.dataset import Gathered, Reader, Stream
-from bnfit.learning.data.statistics import Plan, Share
+from bnfit.learning.data.dataset import Gathered, Reader, StreamedDataset
+from bnfit.learning.data.statistics import PartialStatistics, RecordSelection
 from bnfit.learning.progress import Progress
 from bnfit.network.static import Network
 from bnfit.records.audit import Audit
 from bnfit.records.columns import SEQUENCE
 from bnfit.records.encoded import Records
-from bnfit.records.schema.inference import Survey
+from bnfit.records.schema.inference import SchemaInference
 from bnfit.records.schema.numbers import Grouping
 from bnfit.records.sources.files import RecordFile, as_file
 from bnfit.records.sources.frames import is_instance
@@ -57,7 +57,7 @@ def client_for(data: Any, scheduler: str | None, stack: ExitStack) -> Any:
     return client
 
 
-class Cluster:
+class DaskDataset:
     """If a worker dies, Dask reads and cuts its partitions again on another."""
 
     def __init__(self, reader: Reader, data: Any, client: Any) -> None:
@@ -71,15 +71,17 @@ class Cluster:
         self._reader = self._reader._replace(grouping=grouping)
         self._network = None if self._reader.is_open else self._reader.declared
 
-    def gather(self, plan: Plan) -> Gathered:
+    def gather(self, selection: RecordSelection) -> Gathered:
         network = self._decided()
-        held = self._submit(partial(_hold, self._reader, network, plan))
+        held = self._submit(partial(_hold, self._reader, network, selection))
         sent = self._client.gather(self._client.map(_Held.sent, held, pure=False))
-        shares, cells, points, audits = zip(*sent, strict=True)
+        partials, cells, points, audits = zip(*sent, strict=True)
         self.audit = reduce(Audit.absorb, audits, Audit())
-        self._first_rows = starts_of([at.tally.census.rows for at in shares])[:-1].tolist()
+        self._first_rows = starts_of([at.totals.summary.rows for at in partials])[:-1].tolist()
         remote = _Remote(self._client, held, cells, points) if any(cells) else None
-        return Gathered(plan.layout(network), reduce(Share.absorb, shares), remote)
+        return Gathered(
+            selection.layout(network), reduce(PartialStatistics.absorb, partials), remote
+        )
 
     def each(self, work: Callable[[Records, Workers], Result]) -> Iterable[Result]:
         found = self._client.gather(
@@ -90,8 +92,8 @@ class Cluster:
 
     def _decided(self) -> Network:
         if self._network is None:
-            surveys = self._client.gather(self._submit(partial(_survey, self._reader)))
-            self._network = self._reader.decided(self._reader.merged(surveys))
+            schemas = self._client.gather(self._submit(partial(_schema, self._reader)))
+            self._network = self._reader.decided(self._reader.merged(schemas))
         return self._network
 
     def _submit(self, work: Callable[[Any, int], Any]) -> list[Any]:
@@ -103,15 +105,15 @@ class Cluster:
 
 
 class _Held:
-    def __init__(self, share: Share, audit: Audit) -> None:
+    def __init__(self, statistics: PartialStatistics, audit: Audit) -> None:
         self._audit = audit
-        self.jobs: list[Job] = share.prepared.jobs
-        self._share, self._bytes = share, share.prepared.bytes
-        share.prepared.jobs = []
+        self.jobs: list[Job] = statistics.compiled.jobs
+        self._statistics, self._bytes = statistics, statistics.compiled.bytes
+        statistics.compiled.jobs = []
 
-    def sent(self) -> tuple[Share, int, list[tuple[Points, Floats]], Audit]:
+    def sent(self) -> tuple[PartialStatistics, int, list[tuple[Points, Floats]], Audit]:
         cells = sum(job.cells for job in self.jobs)
-        return copy.deepcopy(self._share), cells, hidden_points(self.jobs), self._audit
+        return copy.deepcopy(self._statistics), cells, hidden_points(self.jobs), self._audit
 
     def __sizeof__(self) -> int:
         """By this, Dask knows to bring the work to the jobs."""
@@ -150,7 +152,7 @@ class _Remote:
             weighed |= {at: [*islice(weights, jobs)] for at, jobs in zip(hand, counts, strict=True)}
             yield inferred._replace(point_weights=[])
         in_order = [each for number in sorted(weighed) for each in weighed[number]]
-        yield Inferred(0.0, 0.0 * values.probs, 0.0 * values.lines, in_order)
+        yield Inferred(0.0, 0.0 * values.probs, 0.0 * values.regressions, in_order)
 
 
 class _Sealed:
@@ -169,18 +171,20 @@ def _on_partition(
         raise type(error)(f"In partition {number:,}: {error}") from None
 
 
-def _stream(reader: Reader, network: Network, data: Any, first_row: int) -> Stream:
+def _stream(reader: Reader, network: Network, data: Any, first_row: int) -> StreamedDataset:
     groups = partial(reader.groups, data)
-    return Stream(reader, groups, Workers(1), math.inf, Progress(), network, first_row)
+    return StreamedDataset(reader, groups, Workers(1), math.inf, Progress(), network, first_row)
 
 
-def _survey(reader: Reader, data: Any, _: int) -> Survey:
-    return reader.merged(map(reader.survey, reader.groups(data)))
+def _schema(reader: Reader, data: Any, _: int) -> SchemaInference:
+    return reader.merged(map(reader.schema, reader.groups(data)))
 
 
-def _hold(reader: Reader, network: Network, plan: Plan, data: Any, first_row: int) -> _Held:
+def _hold(
+    reader: Reader, network: Network, selection: RecordSelection, data: Any, first_row: int
+) -> _Held:
     stream = _stream(reader, network, data, first_row)
-    return _Held(stream.gather(plan).share, stream.audit)
+    return _Held(stream.gather(selection).statistics, stream.audit)
 
 
 def _each(
@@ -201,16 +205,16 @@ def _infer(values: _Sealed, *held: _Held) -> tuple[Inferred, list[int]]:
 
 def _partitions(data: Any, reader: Reader) -> list[Any]:
     """No sequence is split. Files are read by the workers, which must see the same paths."""
-    roles = reader.roles
+    reading = reader.reading
     if is_instance(data, "dask.dataframe", "DataFrame"):
-        if roles.time:
-            names = ColumnFinder([*map(str, data.columns)], []).find(roles.sequence or SEQUENCE)
+        if reading.time:
+            names = ColumnFinder([*map(str, data.columns)], []).find(reading.sequence or SEQUENCE)
             data = _by_sequence(data, names[0]) if names else data.repartition(npartitions=1)
         return list(data.to_delayed())
     if not is_repeatable(data):
         raise BnfitError("A cluster needs records that it can read again: files or a Dask frame.")
     parts = [_absolute(as_file(part)) for part in parts_of_data(data) or [data]]
-    slices = [parts] if roles.time else [each for part in parts for each in _slices(part)]
+    slices = [parts] if reading.time else [each for part in parts for each in _slices(part)]
     return [*map(_Sealed, slices)]
 
 

@@ -12,21 +12,21 @@ from functools import reduce
 from itertools import chain, islice, takewhile
 from typing import IO, Any, NamedTuple, Protocol, TypeVar, cast
 
-from bnfit.engine.e_step import Elsewhere
+from bnfit.engine.e_step import RemoteJobs
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError
 from bnfit.families.tables.binned import Binned
 from bnfit.families.tables.cpd import extended
-from bnfit.learning.data.statistics import Plan, Share, share_of
+from bnfit.learning.data.statistics import PartialStatistics, RecordSelection, statistics_of
 from bnfit.learning.progress import Progress
 from bnfit.network.static import Network
 from bnfit.parameters.layout import Layout
 from bnfit.records.audit import Audit
 from bnfit.records.columns import Source, row_place
-from bnfit.records.encoded import Records, code_tables, survey_of
-from bnfit.records.schema.inference import Survey
+from bnfit.records.encoded import Records, code_tables, infer_schema
+from bnfit.records.schema.inference import SchemaInference
 from bnfit.records.schema.numbers import Grouping, grouping_in
-from bnfit.records.selection import Roles, Table, grouped_alike, read_table
+from bnfit.records.selection import ReadOptions, Table, grouped_alike, read_table
 from bnfit.records.sources.partitions import sources_of
 from bnfit.utils.labels import naturally_sorted
 
@@ -37,21 +37,21 @@ GROUP_CELLS = 2**22  # batches are taken together until they have this many
 
 class Gathered(NamedTuple):
     layout: Layout
-    share: Share
-    elsewhere: Elsewhere | None = None
+    statistics: PartialStatistics
+    remote: RemoteJobs | None = None
 
 
-class Corpus(Protocol):
+class Dataset(Protocol):
     """Each call is one pass over the records."""
 
-    def gather(self, plan: Plan) -> Gathered: ...
+    def gather(self, selection: RecordSelection) -> Gathered: ...
 
     def each(self, work: Callable[[Records, Workers], Result]) -> Iterable[Result]: ...
 
 
 class Reader(NamedTuple):
     declared: Network
-    roles: Roles
+    reading: ReadOptions
     growing: Sequence[str] = ()  # nodes that may gain states
     grouping: Grouping = frozenset()  # as far as an earlier pass has shown it
 
@@ -64,11 +64,11 @@ class Reader(NamedTuple):
 
     def groups(self, data: Any, cells: float | None = None) -> Iterator[list[Table]]:
         """By default, sequences come in one group, since their rows may lie anywhere."""
-        cells = cells or (math.inf if self.roles.time else GROUP_CELLS)
+        cells = cells or (math.inf if self.reading.time else GROUP_CELLS)
         group: list[Table] = []
         size, grouping = 0, self.grouping
-        for source in sources_of(data, self.roles.sought(self.declared)):
-            group.append(read_table(self.declared, source, self.roles))
+        for source in sources_of(data, self.reading.sought(self.declared)):
+            group.append(read_table(self.declared, source, self.reading))
             grouping |= group[-1].grouping
             if (size := size + group[-1].size) >= cells:
                 yield grouped_alike(group, grouping)
@@ -76,21 +76,21 @@ class Reader(NamedTuple):
         if group:
             yield grouped_alike(group, grouping)
 
-    def survey(self, tables: Sequence[Table]) -> Survey:
-        return survey_of(self.declared, tables, self.roles, self.growing)
+    def schema(self, tables: Sequence[Table]) -> SchemaInference:
+        return infer_schema(self.declared, tables, self.reading, self.growing)
 
-    def merged(self, surveys: Iterable[Survey]) -> Survey:
-        return reduce(lambda so_far, more: so_far.merged(more, self.declared), surveys)
+    def merged(self, schemas: Iterable[SchemaInference]) -> SchemaInference:
+        return reduce(lambda so_far, more: so_far.merged(more, self.declared), schemas)
 
-    def decided(self, survey: Survey) -> Network:
-        network = survey.decided(self.declared)
-        return grown(network, survey.new_states(network, self.growing))
+    def decided(self, schema: SchemaInference) -> Network:
+        network = schema.decided(self.declared)
+        return grown(network, schema.new_states(network, self.growing))
 
     def coded(
         self, tables: Sequence[Table], workers: Workers, network: Network | None = None
     ) -> Records:
-        network = network or self.decided(self.survey(tables))
-        return code_tables(self.declared, tables, workers, self.roles, network)
+        network = network or self.decided(self.schema(tables))
+        return code_tables(self.declared, tables, workers, self.reading, network)
 
 
 def grown(network: Network, more: dict[str, Sequence[str]]) -> Network:
@@ -109,19 +109,19 @@ def grown(network: Network, more: dict[str, Sequence[str]]) -> Network:
     return network.redeclared(changed)
 
 
-class Whole:
+class InMemoryDataset:
     def __init__(self, records: Records, workers: Workers) -> None:
         self._records, self._workers = records, workers
 
-    def gather(self, plan: Plan) -> Gathered:
-        layout = plan.layout(self._records.network)
-        return Gathered(layout, share_of(self._records, layout, plan, self._workers))
+    def gather(self, selection: RecordSelection) -> Gathered:
+        layout = selection.layout(self._records.network)
+        return Gathered(layout, statistics_of(self._records, layout, selection, self._workers))
 
     def each(self, work: Callable[[Records, Workers], Result]) -> Iterable[Result]:
         return [work(self._records, self._workers)]
 
 
-class Parts(Corpus, Protocol):
+class PartedDataset(Dataset, Protocol):
     """Records that no one place sees whole."""
 
     audit: Audit  # of the last pass
@@ -133,11 +133,11 @@ class Parts(Corpus, Protocol):
 class Audited:
     """The first pass is judged as a whole. If a part misread its numbers, it is taken again."""
 
-    def __init__(self, parts: Parts, is_repeatable: bool = True) -> None:
+    def __init__(self, parts: PartedDataset, is_repeatable: bool = True) -> None:
         self._parts, self._is_repeatable, self._is_judged = parts, is_repeatable, False
 
-    def gather(self, plan: Plan) -> Gathered:
-        return self._judged(lambda: self._parts.gather(plan))
+    def gather(self, selection: RecordSelection) -> Gathered:
+        return self._judged(lambda: self._parts.gather(selection))
 
     def each(self, work: Callable[[Records, Workers], Result]) -> Iterable[Result]:
         return self._judged(lambda: list(self._parts.each(work)))
@@ -154,7 +154,7 @@ class Audited:
         return found
 
 
-class Stream:
+class StreamedDataset:
     """It holds a few groups of tables at a time.
 
     The first pass takes the network that the first group decides. Only if a later one overturns
@@ -183,24 +183,24 @@ class Stream:
         self._network = None if self._reader.is_open else self._reader.declared
         self._is_steady = True
 
-    def gather(self, plan: Plan) -> Gathered:
+    def gather(self, selection: RecordSelection) -> Gathered:
         if self._network is None:
-            surveyed = self._surveyed()
-            tables, guess = next(surveyed)
-            agreeing = takewhile(lambda _: self._is_steady, surveyed)
+            inferred = self._inferred()
+            tables, guess = next(inferred)
+            agreeing = takewhile(lambda _: self._is_steady, inferred)
             groups = chain(_handed([tables]), (tables for tables, _ in agreeing))
             del tables
             try:
-                found = guess and self._total(groups, guess, plan)
+                found = guess and self._total(groups, guess, selection)
             except BnfitError:  # the fault may be the guess's
                 found = None
-                deque(surveyed, maxlen=0)
+                deque(inferred, maxlen=0)
                 if self._is_steady or self._network is None:
                     raise
-            deque(surveyed, maxlen=0)
+            deque(inferred, maxlen=0)
             if found and self._is_steady:
-                return found._replace(layout=plan.layout(self._decided()))
-        return self._total(self._passes(), self._decided(), plan)
+                return found._replace(layout=selection.layout(self._decided()))
+        return self._total(self._passes(), self._decided(), selection)
 
     def each(self, work: Callable[[Records, Workers], Result]) -> Iterable[Result]:
         network = self._decided()
@@ -209,20 +209,20 @@ class Stream:
     def _decided(self) -> Network:
         if self._network is None:
             reader = self._reader
-            self._network = reader.decided(reader.merged(map(reader.survey, self._passes())))
+            self._network = reader.decided(reader.merged(map(reader.schema, self._passes())))
         return self._network
 
-    def _surveyed(self) -> Iterator[tuple[list[Table], Network | None]]:
+    def _inferred(self) -> Iterator[tuple[list[Table], Network | None]]:
         """Each group, with the network decided so far for as long as that stays the same."""
-        reader, survey, first = self._reader, Survey(), None
+        reader, schema, first = self._reader, SchemaInference(), None
         for tables in self._passes():
-            survey, network = reader.merged([survey, reader.survey(tables)]), None
+            schema, network = reader.merged([schema, reader.schema(tables)]), None
             with suppress(BnfitError):  # later records may settle it
-                network = reader.decided(survey) if self._is_steady else None
+                network = reader.decided(schema) if self._is_steady else None
             first = first or network
             self._is_steady = network is not None and _codes_alike(network, first or network)
             yield tables, network
-        self._network = reader.decided(survey)
+        self._network = reader.decided(schema)
 
     def _map(
         self,
@@ -247,18 +247,20 @@ class Stream:
             self.audit.absorb(audit)
             yield result
 
-    def _total(self, groups: Iterator[list[Table]], network: Network, plan: Plan) -> Gathered:
-        layout, held = plan.layout(network), 0
-        total: Share | None = None
-        for share in self._map(
-            groups, network, lambda at, alone: share_of(at, layout, plan, alone, 1)
+    def _total(
+        self, groups: Iterator[list[Table]], network: Network, selection: RecordSelection
+    ) -> Gathered:
+        layout, held = selection.layout(network), 0
+        total: PartialStatistics | None = None
+        for statistics in self._map(
+            groups, network, lambda at, alone: statistics_of(at, layout, selection, alone, 1)
         ):
-            held += share.prepared.bytes
-            total = share if total is None else total.absorb(share)
-            self._progress.update(f"Read {total.tally.census.rows:,} rows", 0.0)
+            held += statistics.compiled.bytes
+            total = statistics if total is None else total.absorb(statistics)
+            self._progress.update(f"Read {total.totals.summary.rows:,} rows", 0.0)
             if held > self._budget * 1e9:
                 raise BnfitError(
-                    f"After {total.tally.census.rows:,} rows, what exact EM must keep of them is "
+                    f"After {total.totals.summary.rows:,} rows, what exact EM must keep of them is "
                     f"over the limit of {self._budget:g} GB. Raise it with memory=, spread the "
                     "records over a Dask cluster, or take one pass with online=True."
                 )
@@ -275,7 +277,7 @@ def _codes_alike(network: Network, other: Network) -> bool:
     return network.redeclared(same) == other
 
 
-def open_corpus(
+def open_dataset(
     reader: Reader,
     data: Any,
     workers: Workers,
@@ -283,14 +285,14 @@ def open_corpus(
     progress: Progress,
     spill: ExitStack | None,
     is_repeatable: bool,
-) -> Corpus:
+) -> Dataset:
     """Records that can be read only once go to a temporary file in `spill`, if one is given."""
     groups = reader.groups(data)
     head = list(islice(groups, 2))
     if len(head) == 1:
         records = reader.coded(head[0], workers)
         records.audit.verify()
-        return Whole(records, workers)
+        return InMemoryDataset(records, workers)
     first = [chain(_handed(head), groups)]
     file = None
     if spill is not None and not is_repeatable:
@@ -301,7 +303,7 @@ def open_corpus(
             return first.pop() if file is None else _writing(first.pop(), file)
         return reader.groups(data) if is_repeatable else _reading(file)
 
-    stream = Stream(reader, passes, workers, budget, progress)
+    stream = StreamedDataset(reader, passes, workers, budget, progress)
     return Audited(stream, is_repeatable or file is not None)
 
 

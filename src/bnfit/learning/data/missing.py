@@ -12,7 +12,7 @@ from bnfit.engine.continuous.observed import column_moments
 from bnfit.engine.e_step import Batch
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError
-from bnfit.model.batches import Part, parts_of_records
+from bnfit.model.batches import RecordBatch, record_batches
 from bnfit.parameters.layout import Layout
 from bnfit.records.encoded import Records
 from bnfit.utils.arrays import Cells, Floats, summed
@@ -62,27 +62,25 @@ def treated(records: Records, missing: str, margins: Margins | None = None) -> R
     return records.reweighted(records.unit_weights * is_whole)
 
 
-def batches(layout: Layout, records: Records, missing: str) -> Iterator[tuple[Part, Batch]]:
+def batches(layout: Layout, records: Records, missing: str) -> Iterator[tuple[RecordBatch, Batch]]:
     """Of the units that have any weight."""
     weights = records.unit_weights
     if not weights.any():
         return
-    for part in parts_of_records(
-        layout, records, None if weights.all() else np.flatnonzero(weights)
-    ):
+    for part in record_batches(layout, records, None if weights.all() else np.flatnonzero(weights)):
         is_static = records.sequences is None
         gaps = records.gaps_by_node if is_static else (part.cells.codes < 0).sum(axis=1)
-        graph = part.structure.graph._replace(infers=missing == "em")
+        graph = part.factor_graph.graph._replace(infers=missing == "em")
         yield part, Batch(graph, part.cells, weights[part.units], gaps)
 
 
-def require_whole_weights(part: Part, weights: Floats) -> None:
+def require_whole_weights(part: RecordBatch, weights: Floats) -> None:
     """A record of weight w is filled in w times over. Gaps that are pruned need no filling."""
-    units, graph = np.flatnonzero((weights % 1 != 0) | (weights > 2**53)), part.structure.graph
+    units, graph = np.flatnonzero((weights % 1 != 0) | (weights > 2**53)), part.factor_graph.graph
     observed = part.cells.codes.take(units, axis=1) >= 0
     needed = observed | graph.wanted[:, None]
     for node in reversed(range(len(needed)) if len(units) else ()):
-        needed[part.structure.scope(node)] |= needed[node]
+        needed[part.factor_graph.scope(node)] |= needed[node]
     is_hidden = (needed & ~observed).any(axis=0) | needed[graph.max_gates].any(axis=0)
     if len(bad := units[is_hidden]):
         what = "gaps or hidden causes" if len(graph.max_gates) else "gaps"

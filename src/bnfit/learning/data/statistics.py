@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bnfit.engine.e_step import MAX_CUTS, Batch, Prepared
+from bnfit.engine.e_step import MAX_CUTS, Batch, CompiledRecords
 from bnfit.engine.runtime.threads import Workers
 from bnfit.families.tables.noisy import Noisy
 from bnfit.learning.data.folds import deal_folds, thinned
@@ -17,7 +17,7 @@ from bnfit.model.extra_statistics import Patterns, distinct
 from bnfit.network.static import Network
 from bnfit.parameters.layout import Layout
 from bnfit.records.encoded import Records
-from bnfit.records.totals import Tally, take_tally
+from bnfit.records.totals import DataTotals, totals_of
 
 
 class Fold(NamedTuple):
@@ -27,7 +27,7 @@ class Fold(NamedTuple):
     is_held: bool  # the fold itself, or else all the others
 
 
-class Plan(NamedTuple):
+class RecordSelection(NamedTuple):
     """How to take the records."""
 
     missing: str
@@ -56,14 +56,14 @@ class Plan(NamedTuple):
 
 
 @dataclass
-class Share:
-    prepared: Prepared
-    tally: Tally
+class PartialStatistics:
+    compiled: CompiledRecords
+    totals: DataTotals
     patterns: dict[str, list[Patterns]]
 
-    def absorb(self, other: "Share") -> "Share":
-        self.prepared.absorb(other.prepared)
-        self.tally = self.tally.merged(other.tally)
+    def absorb(self, other: "PartialStatistics") -> "PartialStatistics":
+        self.compiled.absorb(other.compiled)
+        self.totals = self.totals.merged(other.totals)
         for name, parts in self.patterns.items():
             parts += other.patterns[name]
             # Merging only when they have doubled keeps the total work linear.
@@ -72,22 +72,31 @@ class Share:
         return self
 
 
-def share_of(
-    records: Records, layout: Layout, plan: Plan, workers: Workers, cuts: int = MAX_CUTS
-) -> Share:
-    used, prepared = plan.records(records), Prepared(layout.value_size, layout.lines.groups)
+def statistics_of(
+    records: Records,
+    layout: Layout,
+    selection: RecordSelection,
+    workers: Workers,
+    cuts: int = MAX_CUTS,
+) -> PartialStatistics:
+    used, prepared = (
+        selection.records(records),
+        CompiledRecords(layout.value_size, layout.lines.groups),
+    )
     noisy = [name for name in layout.blocks if isinstance(layout.schemes.get(name), Noisy)]
     patterns = {
         name: [Patterns(np.empty((len(layout.axes[name].shape), 0), np.int16), np.empty(0))]
         for name in noisy
     }
-    for part, batch in batches(layout, used, plan.missing):
+    for part, batch in batches(layout, used, selection.missing):
         with part.exactly() if batch.graph.infers else nullcontext():
-            prepared.add(batch, workers, cuts, plan.approximate)
+            prepared.add(batch, workers, cuts, selection.approximate)
         for name, parts in patterns.items():
             parts.append(_patterns(batch, layout.offsets[name], len(parts[0].codes)))
-    tally = take_tally(records, used, workers)
-    return Share(prepared, tally, {name: [distinct(parts)] for name, parts in patterns.items()})
+    totals = totals_of(records, used, workers)
+    return PartialStatistics(
+        prepared, totals, {name: [distinct(parts)] for name, parts in patterns.items()}
+    )
 
 
 def _patterns(batch: Batch, offset: int, members: int) -> Patterns:

@@ -6,18 +6,18 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from bnfit.engine.continuous.moments import LEAST_WEIGHT, scaled
-from bnfit.engine.e_step import Batch, Evidence, Prepared
+from bnfit.engine.e_step import Batch, CompiledRecords, EStep
 from bnfit.engine.runtime.threads import Workers
 from bnfit.engine.values import Points
 from bnfit.errors import BnfitError
 from bnfit.families.kde.cpd import KdeNode
 from bnfit.families.tables.cpd import Axes
 from bnfit.families.tables.noisy import Noisy
-from bnfit.learning.data.statistics import Share
+from bnfit.learning.data.statistics import PartialStatistics
 from bnfit.model.extra_statistics import Patterns
 from bnfit.model.model import Model, learned_of, parts_of
 from bnfit.parameters.layout import Layout
-from bnfit.records.totals import Tally
+from bnfit.records.totals import DataTotals
 from bnfit.utils.arrays import Cells, Floats
 from bnfit.utils.labels import Matcher
 
@@ -28,13 +28,13 @@ class Past(NamedTuple):
     model: Model
     fading: float = 1.0
 
-    def share(self, layout: Layout, workers: Workers) -> Share:
+    def share(self, layout: Layout, workers: Workers) -> PartialStatistics:
         """In a layout that may have more states, or its parents and states in another order."""
         learned, factor = learned_of(self.model), self.fading
         (own, parameters), history = parts_of(self.model), learned.history
         prepared, patterns = _stored(self.model, layout, factor, workers)
         # What the statistics leave out of the log-likelihood is the entropy of what was hidden.
-        shown = Evidence(_stored(self.model, own, 1.0, workers)[0], workers)
+        shown = EStep(_stored(self.model, own, 1.0, workers)[0], workers)
         entropy = history.trace.log_likelihood - shown.expect(own.values(parameters)).log_likelihood
         prepared.constant += factor * entropy
         prepared.approximated = factor * history.trace.approximated
@@ -45,8 +45,8 @@ class Past(NamedTuple):
             learned.columns[[*map(own.network.continuous.index, continuous)]], self.fading
         )
         used, no_examples = self.fading * history.trace.records, np.empty((len(continuous), 0))
-        return Share(
-            prepared, Tally(census, used, 0.0, {}, frozenset(), columns, no_examples), patterns
+        return PartialStatistics(
+            prepared, DataTotals(census, used, 0.0, {}, frozenset(), columns, no_examples), patterns
         )
 
     def whole_weight(self, name: str) -> float:
@@ -58,8 +58,8 @@ class Past(NamedTuple):
 
 def _stored(
     model: Model, layout: Layout, factor: float, workers: Workers
-) -> tuple[Prepared, dict[str, list[Patterns]]]:
-    prepared, kept = Prepared(layout.value_size, layout.lines.groups), learned_of(model).kept
+) -> tuple[CompiledRecords, dict[str, list[Patterns]]]:
+    prepared, kept = CompiledRecords(layout.value_size, layout.lines.groups), learned_of(model).kept
     patterns = {}
     for name in layout.blocks:
         counts, scheme = _counts(model, layout, name), layout.schemes.get(name)
@@ -121,9 +121,9 @@ def _beyond_patterns(model: Model, name: str) -> Floats:
     patterns, workers = learned_of(model).kept.patterns[layout.owner[name]], Workers(1)
     if patterns.weights.sum() >= (1 - 1e-9) * counts[0].sum():  # the leak counts every record
         return np.zeros(counts.shape)
-    prepared = Prepared(layout.value_size, layout.lines.groups)
+    prepared = CompiledRecords(layout.value_size, layout.lines.groups)
     prepared.add(_batch(layout, name, patterns), workers)
-    flow = Evidence(prepared, workers).expect(layout.values(parameters)).counts
+    flow = EStep(prepared, workers).expect(layout.values(parameters)).counts
     return np.maximum(counts - layout.part(layout.statistics(flow, parameters.probs), name), 0.0)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bnfit.engine.e_step import Evidence
+from bnfit.engine.e_step import EStep
 from bnfit.families.kde.cpd import RowDensities
 from bnfit.learning.em.gaussian_step import LineFit
 from bnfit.learning.em.kde_step import DensityFit
@@ -16,7 +16,7 @@ class NetworkProblem:
     def __init__(
         self,
         layout: Layout,
-        evidence: Evidence,
+        evidence: EStep,
         tables: TableFit,
         lines: LineFit,
         densities: DensityFit,

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bnfit.engine.continuous.moments import Parts
-from bnfit.engine.e_step import Evidence
+from bnfit.engine.e_step import EStep
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError, listing
 from bnfit.families.gaussian.cpd import NormalInverseGamma, recentred
 from bnfit.families.kde.cpd import RowDensities
-from bnfit.learning.data.dataset import Corpus
+from bnfit.learning.data.dataset import Dataset
 from bnfit.learning.data.missing import batches
-from bnfit.learning.data.statistics import Plan
+from bnfit.learning.data.statistics import RecordSelection
 from bnfit.learning.data.stored_statistics import Past
 from bnfit.learning.em.gaussian_step import LineFit, usual_moments
 from bnfit.learning.em.initialisation import Given, Hints, Starts
@@ -59,29 +59,34 @@ class Climber:
     def __init__(
         self,
         recipe: Recipe,
-        corpus: Corpus,
-        plan: Plan,
+        dataset: Dataset,
+        selection: RecordSelection,
         workers: Workers,
         progress: Progress,
         pasts: Sequence[Past] = (),
     ) -> None:
-        self.corpus, self.plan, self.workers, self.progress = corpus, plan, workers, progress
-        layout, share, elsewhere = corpus.gather(plan)
-        self.layout, self.recipe, self._pasts = layout, _with_all_frozen(recipe, layout), pasts
-        require_consecutive_steps(share.tally.least_jump, str(recipe.settings.time))
-        if not (pasts or plan.fold or plan.thinning):
-            recipe.require_shown(share.tally)
-        self._new = self._observed(
-            share.prepared.counts.copy(), share.prepared.moments, np.empty(0)
+        self.dataset, self.selection, self.workers, self.progress = (
+            dataset,
+            selection,
+            workers,
+            progress,
         )
-        self._new_points = [*share.prepared.points]
+        layout, share, remote = dataset.gather(selection)
+        self.layout, self.recipe, self._pasts = layout, _with_all_frozen(recipe, layout), pasts
+        require_consecutive_steps(share.totals.least_jump, str(recipe.settings.time))
+        if not (pasts or selection.fold or selection.thinning):
+            recipe.require_shown(share.totals)
+        self._new = self._observed(
+            share.compiled.counts.copy(), share.compiled.moments, np.empty(0)
+        )
+        self._new_points = [*share.compiled.points]
         for past in pasts:
             share.absorb(past.share(layout, workers))
-        self.share, self.evidence = share, Evidence(share.prepared, workers, elsewhere)
+        self.share, self.evidence = share, EStep(share.compiled, workers, remote)
         progress.planned(self.evidence.cells)
         points, known, shared = self.evidence.points()
         self.point_rows = points.rows
-        self.observed = self._observed(share.prepared.counts, share.prepared.moments, known)
+        self.observed = self._observed(share.compiled.counts, share.compiled.moments, known)
         """The statistics that need no inference."""
         self._take_start()
         frozen = layout.lines.owners(self.recipe.settings.frozen)
@@ -109,15 +114,15 @@ class Climber:
                 point.parameters, self.observed, self._trace([point.objective], point, True), priors
             )
 
-        least_gain = self.share.tally.used * recipe.tol
+        least_gain = self.share.totals.used * recipe.tol
         # Starts that race are told apart by small differences, and hidden causes move slowly.
         if rough and not (settings.latent or self.share.patterns):
             least_gain = max(
                 least_gain, _ROUGH_GAIN_A_PARAMETER * (layout.size + layout.lines.size)
             )
-        movement = math.sqrt(least_gain / self.share.tally.used) / 10
+        movement = math.sqrt(least_gain / self.share.totals.used) / 10
         tolerance = Tolerance(
-            least_gain, movement, least_gain * 100 * bool(self.share.prepared.approximated)
+            least_gain, movement, least_gain * 100 * bool(self.share.compiled.approximated)
         )
         experts = [at for each in priors for at, prior in each.items() if prior.kind == "expert"]
         unlabelled = () if self._pasts else settings.latent  # old statistics tell classes apart
@@ -168,7 +173,7 @@ class Climber:
         differs[self.point_rows[weights != self.observed.point_weights]] = True
         tables += [name for name in lines.blocks if lines.part(differs, name)[..., 0].any()]
         if self.recipe.settings.missing == "mode":
-            holed = [node for node, gaps in self.share.tally.gaps.items() if gaps]
+            holed = [node for node, gaps in self.share.totals.gaps.items() if gaps]
             tables += layout.network.with_children(holed)
         tables += [name for past in self._pasts for name in history_of(past.model).inexact]
         by_row = self._new.moments + sum(
@@ -211,7 +216,11 @@ class Climber:
         believed = {name: each.model[name] for name, each in experts if isinstance(each, Expert)}
         known = continuous_from_model(lines, believed)[0] | given
         self.usual = usual_moments(
-            layout, self.share.tally.columns, self.share.tally.census.weight, settings.latent, known
+            layout,
+            self.share.totals.columns,
+            self.share.totals.summary.weight,
+            settings.latent,
+            known,
         )
         plain = LineFit(lines, self.usual, {}, {}).plain
         held = (at for at, form in lines.blocks.items() if form.is_density or at in settings.frozen)
@@ -224,7 +233,7 @@ class Climber:
         self._given = Given(tables, near, densities)
 
     def _trace(self, objective: Sequence[float], point: Point, converged: bool) -> Trace:
-        weights = self.share.tally.used, float(self.share.prepared.approximated)
+        weights = self.share.totals.used, float(self.share.compiled.approximated)
         records, approximated = (int(each) if each.is_integer() else each for each in weights)
         return Trace(
             tuple(objective),
@@ -237,20 +246,26 @@ class Climber:
         )
 
     def _hints(self, priors: Priors) -> Hints:
-        lines, moments, tally = self.layout.lines, self.observed.moments, self.share.tally
+        lines, moments, totals = self.layout.lines, self.observed.moments, self.share.totals
         weak = {
             name: weak_prior("weak", lines.part(moments, name), lines.part(self.usual, name))
             for name in lines.blocks.keys() - priors.lines.keys() - self._held.keys()
         }
         fitted = LineFit(lines, self.usual, {**priors.lines, **weak}, self._held).maximise(moments)
-        weight, mean, root = tally.columns.T[..., None]
+        weight, mean, root = totals.columns.T[..., None]
         spread = root / np.sqrt(np.maximum(weight, 1e-300))
-        return Hints(self.observed, fitted, (tally.examples - mean) / np.where(spread, spread, 1.0))
+        return Hints(
+            self.observed, fitted, (totals.examples - mean) / np.where(spread, spread, 1.0)
+        )
 
     def _possible(self, point: Point) -> Point:
         if point.log_likelihood == -math.inf:
             under = "the frozen tables" if self.recipe.settings.frozen else "the expert's tables"
-            list(self.corpus.each(partial(_name_impossible, self.plan, point.parameters, under)))
+            list(
+                self.dataset.each(
+                    partial(_name_impossible, self.selection, point.parameters, under)
+                )
+            )
             raise BnfitError(f"Some record is impossible under {under}. {_NEVER_MOVE}")
         return point
 
@@ -262,10 +277,14 @@ _NEVER_MOVE = (
 
 
 def _name_impossible(
-    plan: Plan, parameters: Parameters, under: str, records: Records, workers: Workers
+    selection: RecordSelection,
+    parameters: Parameters,
+    under: str,
+    records: Records,
+    workers: Workers,
 ) -> None:
-    layout = plan.layout(records.network)
-    for part, _ in batches(layout, plan.records(records), plan.missing):
+    layout = selection.layout(records.network)
+    for part, _ in batches(layout, selection.records(records), selection.missing):
         Inference(layout, parameters, workers).require_possible(part, under, _NEVER_MOVE)
 
 

@@ -27,16 +27,16 @@ def first_climb(climber: Climber, priors: Priors, rough: bool) -> Summit:
 
 
 def _pilot(climber: Climber, priors: Priors) -> tuple[Climber, Summit] | None:
-    recipe, tally, layout = climber.recipe, climber.share.tally, climber.layout
+    recipe, totals, layout = climber.recipe, climber.share.totals, climber.layout
     parameters = layout.size + layout.lines.size
     rows = max(ROWS, _ROWS_A_PARAMETER * parameters)
     # Given numbers may rule out a stretch of a sequence, or outweigh a sample.
     is_guided = recipe.start or any(at.kind == "expert" for each in priors for at in each.values())
-    if recipe.restarts < 2 or is_guided or tally.census.rows < _LEAST_SAVING * rows:
+    if recipe.restarts < 2 or is_guided or totals.summary.rows < _LEAST_SAVING * rows:
         return None
     with suppress(BnfitError):  # the sample lacks something that the records have
-        plan = climber.plan._replace(thinning=tally.census.weight / rows)
-        pilot = Climber(recipe, climber.corpus, plan, climber.workers, climber.progress)
+        selection = climber.selection._replace(thinning=totals.summary.weight / rows)
+        pilot = Climber(recipe, climber.dataset, selection, climber.workers, climber.progress)
         try:
             summit = pilot.climb(priors, None)
         except KeyboardInterrupt:  # one step on all the records gives a model to hand over

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bnfit.engine.runtime.jit import at, kernel
+from bnfit.engine.runtime.jit import kernel, u64
 from bnfit.errors import BnfitError, listing, suggestion
 from bnfit.network.static import Network
 from bnfit.records.columns import Column, Source, StateNumber
@@ -111,7 +111,7 @@ def _apply(column: Column, lookup: Ints, out: Ints) -> Counter[str]:
 @kernel
 def _look_up(codes: Ints, null_first: Ints) -> None:
     for row in range(len(codes)):
-        codes[row] = null_first[at(codes[row] + 1)]
+        codes[row] = null_first[u64(codes[row] + 1)]
 
 
 def _tally(column: Column, rows: Any) -> Ints:

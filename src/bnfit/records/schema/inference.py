@@ -36,7 +36,7 @@ _FIRST_ROWS = 4096
 
 
 @dataclass(frozen=True)
-class Survey:
+class SchemaInference:
     values: Mapping[str, Column] = field(default_factory=dict)  # those in use, with no rows
     measured: frozenset[str] = frozenset()
     numbers: Mapping[str, Sequence[Histogram]] = field(default_factory=dict)
@@ -45,7 +45,7 @@ class Survey:
     @staticmethod
     def of(
         network: Network, table: Table, unknown: Unknown, growing: Collection[str] = ()
-    ) -> "Survey":
+    ) -> "SchemaInference":
         """`growing` nodes have states already, and may gain more."""
         values, measured, numbers = {}, set(), {}
         open_nodes = {*network.undecided, *growing}
@@ -66,15 +66,15 @@ class Survey:
                 else:
                     cells = column if counted_rows is None else column.filter(counted_rows)
                     values[node] = _distinct(cells)
-        return Survey(values, frozenset(measured), numbers)
+        return SchemaInference(values, frozenset(measured), numbers)
 
-    def merged(self, other: "Survey", network: Network) -> "Survey":
+    def merged(self, other: "SchemaInference", network: Network) -> "SchemaInference":
         values = {at: _union(self.values.get(at), each) for at, each in other.values.items()}
         numbers = {
             node: _kept([*self.numbers.get(node, ()), *parts], network.declaration(node))
             for node, parts in other.numbers.items()
         }
-        return Survey(
+        return SchemaInference(
             {**self.values, **values}, self.measured | other.measured, {**self.numbers, **numbers}
         )
 

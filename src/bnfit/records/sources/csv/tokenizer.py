@@ -7,12 +7,12 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from bnfit.engine.runtime.hashing import GOLDEN
-from bnfit.engine.runtime.jit import at, inlined, kernel, wide
+from bnfit.engine.runtime.jit import i64, inline, kernel, u64
 from bnfit.records.columns import Column
 from bnfit.utils.arrays import Ints
 
 _QUOTE, _FEED, _RETURN, _SPACE, _TAB = b'"\n\r \t'
-_ONES, _HIGH_BITS = at(0x0101010101010101), at(0x8080808080808080)
+_ONES, _HIGH_BITS = u64(0x0101010101010101), u64(0x8080808080808080)
 _SLOT_BITS = 16
 _MOST_VALUES = 2**15 - 1  # in all columns together
 
@@ -92,29 +92,29 @@ def _code_rows(
         for position in range(last + 1):
             end = _end_of_cell(text, words, start, separator)
             following = end + 1
-            if position == last and text[at(end)] == _RETURN:
+            if position == last and text[u64(end)] == _RETURN:
                 following += 1
-            if text[at(following - 1)] != (_FEED if position == last else separator):
+            if text[u64(following - 1)] != (_FEED if position == last else separator):
                 return -1
-            column = targets[at(position)]
+            column = targets[u64(position)]
             if column >= 0:
                 value = _find(words, start, end - start, column, values, count + 1)
                 count = max(count, value)
                 if count == _MOST_VALUES:
                     return -1
-                codes[at(column), at(row)] = values.code[at(value)]
+                codes[u64(column), u64(row)] = values.code[u64(value)]
             start = following
         row += 1
     return row
 
 
-@inlined
+@inline
 def _end_of_cell(text: Ints, words: Ints, start: int, separator: int) -> int:
     """Where the cell stops. If it is irregular, no separator or line end is there."""
-    end, is_quoted = start, text[at(start)] == _QUOTE
+    end, is_quoted = start, text[u64(start)] == _QUOTE
     end += is_quoted
     while end < len(words) - 1:
-        word = words[at(end)]
+        word = words[u64(end)]
         stops = _equal(word, _QUOTE)
         if not is_quoted:
             stops |= _equal(word, separator) | _below(word, _RETURN + 1)
@@ -124,45 +124,45 @@ def _end_of_cell(text: Ints, words: Ints, start: int, separator: int) -> int:
         end += _first_marked(stops)
         if not is_quoted:
             return end
-        if text[at(end + 1)] != _QUOTE:
+        if text[u64(end + 1)] != _QUOTE:
             return end + 1
         end += 2
     return len(words) - 1
 
 
-@inlined
+@inline
 def _below(word: int, byte: int) -> int:
     """Marks the first of the word's bytes that is below this one, and perhaps later ones."""
-    return (word - _ONES * at(byte)) & ~word & _HIGH_BITS
+    return (word - _ONES * u64(byte)) & ~word & _HIGH_BITS
 
 
-@inlined
+@inline
 def _equal(word: int, byte: int) -> int:
-    return _below(word ^ (_ONES * at(byte)), 1)
+    return _below(word ^ (_ONES * u64(byte)), 1)
 
 
-@inlined
+@inline
 def _first_marked(marks: int) -> int:
-    return wide(trailing_zeros(marks)) >> 3
+    return i64(trailing_zeros(marks)) >> 3
 
 
-@inlined
+@inline
 def _find(words: Ints, start: int, length: int, column: int, values: _Values, unused: int) -> int:
     """The cell's place among the values, which is `unused` if it is new."""
     whole = length & ~7
-    digest = words[at(start + whole)] & ((at(1) << at(8 * (length & 7))) - at(1))
+    digest = words[u64(start + whole)] & ((u64(1) << u64(8 * (length & 7))) - u64(1))
     for offset in range(0, whole, 8):
-        digest ^= (words[at(start + offset)] + (digest >> at(29))) * GOLDEN
-    slot = ((digest * GOLDEN + at(column)) * GOLDEN) >> at(64 - _SLOT_BITS)
+        digest ^= (words[u64(start + offset)] + (digest >> u64(29))) * GOLDEN
+    slot = ((digest * GOLDEN + u64(column)) * GOLDEN) >> u64(64 - _SLOT_BITS)
     while values.slots[slot]:
-        known = at(values.slots[slot])
+        known = u64(values.slots[slot])
         is_same = values.digest[known] == digest and values.column[known] == column
         is_same = is_same and values.length[known] == length
         for offset in range(0, whole if is_same else 0, 8):
-            is_same &= words[at(start + offset)] == words[at(values.start[known] + offset)]
+            is_same &= words[u64(start + offset)] == words[u64(values.start[known] + offset)]
         if is_same:
-            return wide(known)
-        slot = (slot + at(1)) & at(2**_SLOT_BITS - 1)
+            return i64(known)
+        slot = (slot + u64(1)) & u64(2**_SLOT_BITS - 1)
     values.slots[slot], values.digest[unused], values.column[unused] = unused, digest, column
     values.start[unused], values.length[unused] = start, length
     values.code[unused] = values.found[column]
