@@ -6,21 +6,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 import bnfit
-from bnfit.cli.options import (
-    DataFile,
-    Hidden,
-    ModelFile,
-    Output,
-    Seed,
-    SequenceColumn,
-    TimeColumn,
-    Unknown,
-    Weights,
-    reads_records,
-)
+from bnfit.cli.options import ApplyingOptions, DataFile, ModelFile, Seed, Weights
+
+Output = Annotated[
+    Path | None, Option("--output", "-o", help="A .csv, .xlsx, .parquet ... Default: print CSV.")
+]
 
 
-@reads_records
 def score(
     model: ModelFile,
     data: DataFile,
@@ -29,21 +21,18 @@ def score(
         Option("--output", "-o", help="Also save each row's, or each sequence's, here."),
     ] = None,
     weights: Weights = None,
-    latent: Hidden = None,
-    unknown: Unknown = "error",
-    sequence: SequenceColumn = None,
-    time: TimeColumn = None,
+    *,
+    options: ApplyingOptions,
 ) -> None:
     """Print the log-likelihood of records."""
     from bnfit.cli import inputs, outputs, scoring
 
     outputs.require_destination(output, model, data)
     loaded = inputs.load_model(model)
-    reading = inputs.reading(loaded.network, latent, unknown, sequence, time)
+    reading = inputs.reading(loaded.network, options)
     scoring.report_scores(loaded, data, weights, reading, output)
 
 
-@reads_records
 def predict(
     model: ModelFile,
     data: DataFile,
@@ -53,17 +42,15 @@ def predict(
     ahead: Annotated[
         int | None, Option(metavar="STEPS", help="Forecast past the end of each sequence.")
     ] = None,
-    latent: Hidden = None,
-    unknown: Unknown = "error",
-    sequence: SequenceColumn = None,
-    time: TimeColumn = None,
+    *,
+    options: ApplyingOptions,
 ) -> None:
     """Give a node's probabilities for each record."""
     from bnfit.cli import inputs, outputs, rows
 
     outputs.require_destination(output, model, data)
     loaded = inputs.load_model(model)
-    reading = inputs.reading(loaded.network, latent, unknown, sequence, time)
+    reading = inputs.reading(loaded.network, options)
     if ahead is not None and (smooth or not isinstance(loaded.network, bnfit.DynamicNetwork)):
         raise bnfit.BnfitError("--ahead is for a dynamic network, and does not go with --smooth.")
     if ahead is not None:
@@ -73,7 +60,6 @@ def predict(
     outputs.deliver(found, output)
 
 
-@reads_records
 def impute(
     model: ModelFile,
     data: DataFile,
@@ -82,21 +68,19 @@ def impute(
         int | None, Option(help="Fill this many copies at random, numbered in a column 'draw'.")
     ] = None,
     seed: Seed = 0,
-    latent: Hidden = None,
-    unknown: Unknown = "error",
-    sequence: SequenceColumn = None,
-    time: TimeColumn = None,
+    *,
+    options: ApplyingOptions,
 ) -> None:
     """Fill the gaps in records."""
     from bnfit.cli import inputs, outputs, rows
     from bnfit.records.overwriting import is_in_place, require_rewritable
 
     # Copies, or values that are taken for gaps, are no mere filling.
-    only_fills = draws is None and unknown == "error"
+    only_fills = draws is None and options.unknown == "error"
     rewritten = output if output and only_fills and is_in_place(output, data.path) else None
     outputs.require_destination(output, model, None if rewritten else data)
     loaded = inputs.load_model(model)
-    reading = inputs.reading(loaded.network, latent, unknown, sequence, time)
+    reading = inputs.reading(loaded.network, options)
     if rewritten:
         network = loaded.network
         require_rewritable(data, rewritten, [*network.nodes, *network.titles.values()])

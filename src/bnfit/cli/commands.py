@@ -1,4 +1,4 @@
-"""The commands gathered."""
+"""The Typer application, with all the commands."""
 
 from typing import Annotated
 
@@ -8,10 +8,9 @@ from typer import Option
 import bnfit
 from bnfit.cli.applying import impute, predict, sample, score
 from bnfit.cli.comparing import compare
-from bnfit.cli.converting import convert
 from bnfit.cli.fitting import fit, merge, update
-from bnfit.cli.inspecting import check, query, show
-from bnfit.cli.reporting import report
+from bnfit.cli.inspecting import check, convert, query, report, show
+from bnfit.cli.options import flattened
 
 app = typer.Typer(
     help="Learn a Bayesian network's parameters from messy records.",
@@ -24,7 +23,7 @@ app = typer.Typer(
 
 _LEARNING, _LOOKING = (fit, update, merge, compare), (show, query, check, report)
 for command in *_LEARNING, *_LOOKING, score, predict, impute, sample, convert:
-    app.command()(command)
+    app.command()(flattened(command))
 
 
 def _print_version(asked: bool) -> None:

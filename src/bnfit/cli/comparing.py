@@ -5,24 +5,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import bnfit
-from bnfit.cli.options import (
-    Approximate,
-    AsJson,
-    DataFile,
-    Families,
-    MaxIter,
-    Restarts,
-    Seed,
-    SequenceColumn,
-    States,
-    TimeColumn,
-    Unknown,
-    Weights,
-    reads_records,
-)
+from bnfit.cli.options import AsJson, DataFile, Families, LearningOptions, States
 
 
-@reads_records
 def compare(
     networks: Annotated[list[str], Argument(metavar="NETWORK...", help="Files, or arrow text.")],
     data: DataFile,
@@ -38,16 +23,10 @@ def compare(
         list[str] | None, Option(metavar="HOW", help="em, drop, available or mode. Repeat it too.")
     ] = None,
     folds: Annotated[int, Option(help="Of the cross-validation.")] = 5,
-    weights: Weights = None,
     states: States = None,
     family: Families = None,
-    unknown: Unknown = "error",
-    sequence: SequenceColumn = None,
-    time: TimeColumn = None,
-    restarts: Restarts = None,
-    max_iter: MaxIter = 10_000,
-    approximate: Approximate = False,
-    seed: Seed = 0,
+    *,
+    learning: LearningOptions,
     as_json: AsJson = False,
 ) -> None:
     """Rank networks, numbers of classes, priors or treatments of gaps."""
@@ -63,20 +42,8 @@ def compare(
             if not (family or states or choice):  # so that compare can tell a model from a graph
                 named[name] = given
     priors = {"prior": [prior_from_data(each, bnfit.load) for each in prior]} if prior else {}
+    options = vars(learning) | priors
     found = bnfit.compare(
-        named,
-        data,
-        missing=missing or "em",
-        folds=folds,
-        weights=weights,
-        latent=hidden,
-        unknown=unknown,
-        sequence=sequence,
-        time=time,
-        restarts=restarts,
-        max_iter=max_iter,
-        approximate=approximate,
-        seed=seed,
-        **priors,
+        named, data, missing=missing or "em", folds=folds, latent=hidden, **options
     )
     outputs.print_comparison(found, as_json)

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from bnfit.cli.options import ApplyingOptions
 from bnfit.engine.runtime.jit import announce_compiling
 from bnfit.errors import BnfitError
 from bnfit.families.tables.binned import Binned, Continuous
@@ -192,19 +193,10 @@ def question(
     return node_list(network, [word for word in words if word not in stray]), known
 
 
-def reading(
-    network: Network,
-    latent: Sequence[str] | None,
-    unknown: str,
-    sequence: str | None,
-    time: str | None,
-) -> Reading:
-    options = Reading(latent=node_list(network, latent), unknown=unknown)
-    if sequence is not None:
-        options["sequence"] = sequence
-    if time is not None:
-        options["time"] = time
-    return options
+def reading(network: Network, options: ApplyingOptions) -> Reading:
+    """Without --sequence and --time, a model reads the columns of its fit."""
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    return cast(Reading, given | {"latent": node_list(network, options.latent)})
 
 
 def _split(text: str) -> list[str]:

@@ -1,26 +1,24 @@
-"""The commands that look at a model: `show`, `query` and `check`."""
+"""The commands that present a model: `show`, `query`, `check`, `report` and `convert`."""
 
 import sys
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 import bnfit
 from bnfit.cli.advice import in_options
-from bnfit.cli.options import (
-    AsJson,
-    Draws,
-    Level,
-    ModelFile,
-    OwnRecords,
-    RecordsPath,
-    Seed,
-    reads_records,
-)
+from bnfit.cli.options import AsJson, ModelFile, RecordsPath, Seed
+
+OwnRecords = Annotated[
+    RecordsPath | None,
+    Option("--data", metavar="FILE", help="The model's records: with gaps, intervals need them."),
+]
+Level = Annotated[float, Option(help="Of the intervals.")]
+Draws = Annotated[int, Option(help="Posterior draws behind the intervals that need them.")]
 
 
-@reads_records
 def show(
     model: ModelFile,
     nodes: Annotated[
@@ -45,7 +43,6 @@ def show(
     outputs.print_notes(intervals.notes)
 
 
-@reads_records
 def query(
     model: ModelFile,
     targets: Annotated[
@@ -76,7 +73,6 @@ def query(
         print(*map(in_options, intervals.notes), sep="\n", file=sys.stderr)
 
 
-@reads_records
 def check(
     model: ModelFile,
     data: Annotated[
@@ -98,3 +94,44 @@ def check(
         print(findings.to_json())
     else:
         outputs.print_findings(findings, everything)
+
+
+def report(
+    model: ModelFile,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="An .html file. Default: beside the model.")
+    ] = None,
+    data: OwnRecords = None,
+    title: Annotated[str | None, Option(help="Default: the file's name.")] = None,
+    draws: Draws = 1_000,
+    seed: Seed = 0,
+) -> None:
+    """Write one HTML file that shows a model and how far to trust it."""
+    from bnfit.cli import inputs
+    from bnfit.records.overwriting import require_apart
+
+    output = output or model.with_name(model.name.removesuffix(".gz")).with_suffix(".html")
+    require_apart(output, model)
+    bnfit.report(inputs.load_model(model), output, data, title=title, draws=draws, seed=seed)
+    print(f"Wrote {output}.", file=sys.stderr)
+
+
+def convert(
+    model: ModelFile,
+    output: Annotated[
+        Path | None,
+        Argument(metavar="OUTPUT", help="A .json, .bif, .xml, .xdsl, .net or .dne file."),
+    ] = None,
+    named: Annotated[Path | None, Option("--output", "-o", help="The same as OUTPUT.")] = None,
+    plain: Annotated[
+        bool, Option("--plain", help="For .net: keep to what pgmpy and pyAgrum read.")
+    ] = False,
+) -> None:
+    """Save a model in another format."""
+    from bnfit.cli import inputs, outputs
+
+    if (path := output or named) is None or (output and named):
+        raise bnfit.BnfitError("Name one file to write, as in 'bnfit convert old.net new.xdsl'.")
+    outputs.require_model_destination(path, model)
+    bnfit.save(inputs.load_model(model), path, plain=plain)
+    print(f"Saved to {path}.")

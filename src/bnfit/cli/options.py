@@ -1,9 +1,9 @@
-"""The arguments and options that several commands take."""
+"""The arguments and options that several commands take, each declared once."""
 
 import csv
 from collections.abc import Callable
-from functools import wraps
-from inspect import Parameter, signature
+from dataclasses import dataclass, is_dataclass
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 import bnfit
 
-# Typer parses a path, and `reads_records` hands the command the records there.
+# Typer parses a path, and `flattened` hands the command the records there.
 if TYPE_CHECKING:
     RecordsPath = Any
 else:
@@ -22,20 +22,7 @@ DataFile = Annotated[
     RecordsPath,
     Argument(metavar="DATA", help="Records: a file, a folder, a quoted glob, or - for stdin."),
 ]
-Output = Annotated[
-    Path | None, Option("--output", "-o", help="A .csv, .xlsx, .parquet ... Default: print CSV.")
-]
-Unknown = Annotated[str, Option(help="For a value that is no state: error, or missing.")]
-Hidden = Annotated[
-    list[str] | None, Option("--latent", metavar="NODE", help="A node that has no column.")
-]
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="A column of frequency weights.")]
-SequenceColumn = Annotated[
-    str | None, Option(metavar="COLUMN", help="For a dynamic network: what tells sequences apart.")
-]
-TimeColumn = Annotated[
-    str | None, Option(metavar="COLUMN", help="For a dynamic network: what numbers the steps.")
-]
 States = Annotated[
     list[str] | None, Option(metavar="NODE=A,B", help="Declare a node's states, in order.")
 ]
@@ -48,61 +35,103 @@ Families = Annotated[
     ),
 ]
 Seed = Annotated[int, Option(help="For the random numbers.")]
-Restarts = Annotated[
-    int | None, Option(help="Starts to try. Default: 20 with latent nodes, else 1.")
-]
-MaxIter = Annotated[int, Option(help="The most EM steps from one start.")]
-Approximate = Annotated[
-    bool, Option("--approximate", help="Approximate gaps that are too entangled to be exact.")
-]
-Separator = Annotated[str | None, Option(help="Between a text file's cells. Default: detected.")]
-Encoding = Annotated[str | None, Option(help="Of a text file. Default: detected.")]
-OwnRecords = Annotated[
-    RecordsPath | None,
-    Option(
-        "--data",
-        metavar="FILE",
-        help="The model's records: with gaps, intervals need them.",
-    ),
-]
-Level = Annotated[float, Option(help="Of the intervals.")]
-Draws = Annotated[int, Option(help="Posterior draws behind the intervals that need them.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, with full precision.")]
 
-_READING = {
-    "separator": Separator,
-    "encoding": Encoding,
-    "names": Annotated[
+
+@dataclass
+class _FileOptions:
+    """The keywords of `bnfit.read`."""
+
+    separator: Annotated[
+        str | None, Option(help="Between a text file's cells. Default: detected.")
+    ] = None
+    encoding: Annotated[str | None, Option(help="Of a text file. Default: detected.")] = None
+    names: Annotated[
         str | None, Option(metavar="A,B,...", help="The columns of a file that has no header.")
-    ],
-    "sheet": Annotated[
+    ] = None
+    sheet: Annotated[
         str | None, Option(help="Of a workbook. Default: the one that names the nodes.")
-    ],
-    "format": Annotated[
+    ] = None
+    format: Annotated[
         str | None, Option(help="Of the records: csv, jsonl, xlsx ... Default: by the ending.")
-    ],
-}
+    ] = None
 
 
-def reads_records(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the options of `bnfit.read`, and hands it that call's result as `data`."""
+@dataclass
+class _RecordOptions:
+    unknown: Annotated[str, Option(help="For a value that is no state: error, or missing.")] = (
+        "error"
+    )
+    sequence: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="For a dynamic network: what tells sequences apart."),
+    ] = None
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="For a dynamic network: what numbers the steps.")
+    ] = None
 
-    @wraps(command)
-    def run(data: Path | None, **arguments: Any) -> None:
-        reading = {name: arguments.pop(name) for name in _READING}
-        if data is None and (idle := [name for name in reading if reading[name] is not None]):
-            raise bnfit.BnfitError(f"--{idle[0]} says how to read records, and none were given.")
-        if reading["names"] is not None:
-            (reading["names"],) = csv.reader(
-                [reading["names"].replace("\n", " ")], skipinitialspace=True
-            )
-        command(data=None if data is None else bnfit.read(data, **reading), **arguments)
 
-    more = {
-        name: Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in _READING.items()
+@dataclass
+class ApplyingOptions(_RecordOptions):
+    """The keywords of a model's methods that take records."""
+
+    latent: Annotated[
+        list[str] | None, Option(metavar="NODE", help="A node that has no column.")
+    ] = None
+
+
+@dataclass
+class LearningOptions(_RecordOptions):
+    """The keywords that `bnfit.fit` and `bnfit.compare` share."""
+
+    weights: Weights = None
+    restarts: Annotated[
+        int | None, Option(help="Starts to try. Default: 20 with latent nodes, else 1.")
+    ] = None
+    max_iter: Annotated[int, Option(help="The most EM steps from one start.")] = 10_000
+    seed: Seed = 0
+    approximate: Annotated[
+        bool, Option("--approximate", help="Approximate gaps that are too entangled to be exact.")
+    ] = False
+
+
+def flattened(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer takes it, with each field of a dataclass parameter as an option.
+
+    One that takes `data` also gains the options of `bnfit.read`, and is given that call's result.
+    """
+    own = signature(command).parameters
+    groups: dict[str, Any] = {
+        name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)
     }
-    own = signature(command)
-    vars(run)["__signature__"] = own.replace(parameters=[*own.parameters.values(), *more.values()])
-    run.__annotations__ = command.__annotations__ | _READING
+    if "data" in own:
+        groups["file"] = _FileOptions
+    fields = {name: signature(group).parameters for name, group in groups.items()}
+
+    def run(**arguments: Any) -> None:
+        for name, group in groups.items():
+            arguments[name] = group(**{field: arguments.pop(field) for field in fields[name]})
+        if "data" in own:
+            arguments["data"] = _records(arguments["data"], vars(arguments.pop("file")))
+        command(**arguments)
+
+    parameters = [
+        each.replace(kind=Parameter.KEYWORD_ONLY)
+        for name in own | groups
+        for each in (fields[name].values() if name in groups else [own[name]])
+    ]
+    vars(run)["__signature__"] = Signature(parameters)
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
     return run
+
+
+def _records(path: Path | None, options: dict[str, Any]) -> Any:
+    given = {name: value for name, value in options.items() if value is not None}
+    if path is None and given:
+        raise bnfit.BnfitError(
+            f"--{next(iter(given))} says how to read records, and none were given."
+        )
+    if "names" in given:
+        (given["names"],) = csv.reader([given["names"].replace("\n", " ")], skipinitialspace=True)
+    return None if path is None else bnfit.read(path, **given)

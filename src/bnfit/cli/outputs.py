@@ -12,6 +12,7 @@ import polars as pl
 from bnfit.cli.advice import in_options
 from bnfit.display.grids import Grid, node_grid, printable
 from bnfit.errors import BnfitError, counted
+from bnfit.formats.files import require_savable
 from bnfit.model.model import Model
 from bnfit.records.overwriting import require_apart
 from bnfit.records.writing import require_record_format, write_records, write_text
@@ -103,6 +104,12 @@ def require_destination(output: Path | None, *inputs: Any) -> None:
         require_apart(output, *inputs)
         require_record_format(output)
         require_writable(output)
+
+
+def require_model_destination(output: Path | None, *inputs: Any) -> None:
+    if output is not None:
+        require_apart(output, *inputs)
+        require_savable(output)
 
 
 def deliver(frame: pl.DataFrame, output: Path | None) -> None:

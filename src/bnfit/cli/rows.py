@@ -43,9 +43,7 @@ def _with_ids(model: Model, source: Source, found: pl.DataFrame) -> pl.DataFrame
 def drawn_copies(model: Model, data: Any, draws: int, seed: int, reading: Reading) -> pl.DataFrame:
     """Stacked and numbered. Where the model has a posterior, each is under a draw of its own."""
     from bnfit.analysis.uncertainty.result import sampled_nodes
-    from bnfit.analysis.uncertainty.sampling import (
-        posterior,  # it loads SciPy, which the rest can do without
-    )
+    from bnfit.analysis.uncertainty.sampling import posterior  # SciPy is slow to import
 
     try:
         own = data if sampled_nodes(model) else None
