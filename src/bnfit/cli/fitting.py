@@ -84,13 +84,16 @@ def fit(
     outputs.require_model_destination(output, opened, data, expert, start)
     discards_numbers = isinstance(given, bnfit.Model) and not (given.history or expert or frozen)
     graph, hidden = inputs.declared_network(given, family or [], states or [], latent or [])
-    options = vars(keywords) | {
-        "prior": inputs.chosen_prior(graph, prior or [], expert, strength or []),
-        "start": None if start is None else inputs.load_model(start),
-        "frozen": inputs.node_list(graph, frozen),
-    }
     try:
-        model = bnfit.fit(graph, data, latent=hidden, **options)
+        model = bnfit.fit(
+            graph,
+            data,
+            prior=inputs.chosen_prior(graph, prior or [], expert, strength or []),
+            latent=hidden,
+            start=None if start is None else inputs.load_model(start),
+            frozen=inputs.node_list(graph, frozen),
+            **vars(keywords),
+        )
     except bnfit.Interrupted as stopped:
         # Never over a file, which may hold a finished model or this fit's start.
         endings = chain([".partial.json"], (f".partial-{number}.json" for number in count(2)))
