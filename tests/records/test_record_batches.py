@@ -43,11 +43,11 @@ def rows_of(sources, width):
     return rows, places
 
 
-def test_long_lines_come_in_larger_passages(monkeypatch):
+def test_long_lines_come_in_larger_chunks(monkeypatch):
     monkeypatch.setattr(chunks, "BLOCK_BYTES", 10_000)
     text = (b"x," * 1_500 + b"\n") * 60
     blocks = (text[at : at + 10_000] for at in range(0, len(text), 10_000))
-    found = list(chunks.passages(blocks, "x"))
+    found = list(chunks.in_chunks(blocks, "x"))
     assert b"".join(each.text for each in found) == text
     assert all(30_000 - 3_001 < len(each.text) <= 43_001 for each in found[:-1])
     assert [each.first_line for each in found[1:]] == [

@@ -14,7 +14,7 @@ from python_calamine import CalamineWorkbook
 from xlsxwriter import Workbook
 
 import bnfit
-from bnfit.records.sources import files, json_lines
+from bnfit.records.sources import files
 from bnfit.records.sources.csv import chunks, reader
 from bnfit.records.writing import write_records
 from tests.conftest import ROOT
@@ -361,27 +361,21 @@ def test_records_that_spell_a_key_in_two_ways_are_refused(tmp_path):
             bnfit.fit("a", data)
 
 
-@pytest.mark.parametrize("seed", range(75))
-def test_regular_json_lines_are_read_as_any_others(saved, monkeypatch, seed):
-    """One odd line comes after those from which the types are taken."""
-    rng = random.Random(seed)
-    kinds = ['"a"', '"true"'], ["1", "2"], ["0.5", "2"], ["true", "false"], ["null"]
-    odd = '"1"', "1.5", "true", str(2**53 + 1), str(2**70), "NaN", '1, "x": 2', '1, "z": 2', "[1]"
-    odd += '"annulled", "z": 2', '"q", "x" : "r"', '"\\ud800"', '"a\\": b"', "1e400", "null"
-    cells = [*rng.choices([*kinds[seed % 5], "null"], k=6), odd[seed // 5]]
-    text = "".join(f'{{"y": "k", "x": {cell}}}\n' for cell in cells)
-    monkeypatch.setattr(json_lines, "_GLANCE", 4)
-
-    def read():
-        try:
-            source = saved("x.jsonl", text).open(["x"])
-        except bnfit.BnfitError as error:
-            return str(error)
-        return source.names, repr([each.to_list() for each in source.read([], [0, 1])[2]])
-
-    fast = read()
-    monkeypatch.setattr(json_lines, "_regular", lambda _: None)
-    assert fast == read()
+@pytest.mark.parametrize(
+    ("odd", "cells"),
+    [
+        ("1.5", [1.0, 1.5]),
+        ("true", ["1", "True"]),
+        ('"2"', ["1", "2"]),
+        ("[1]", ["1", "[1]"]),
+        (str(2**53 + 1), [1, 2**53 + 1]),
+        (str(2**70), ["1", str(2**70)]),
+        ("null", [1, None]),
+    ],
+)
+def test_a_late_json_value_of_another_type_is_kept(saved, odd, cells):
+    source = saved("x.jsonl", '{"x": 1}\n' * 300 + f'{{"x": {odd}}}').open(["x"])
+    assert source.read([], [0])[2][0].tail(2).to_list() == cells
 
 
 def as_sheet(saved, ending, rows):

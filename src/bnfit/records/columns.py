@@ -45,8 +45,7 @@ class Filling(NamedTuple):
 class Source(Protocol):
     """A table of records. Columns are known by position, since names may repeat."""
 
-    @property
-    def names(self) -> Sequence[str]: ...
+    names: Sequence[str]
 
     def glance(self, position: int) -> Column | None:
         """The first rows of a column that might hold fractions, which are slow to code."""
@@ -58,12 +57,14 @@ class Source(Protocol):
 
     def place(self, row: int) -> str:
         """How a user finds this row, such as `line 12`."""
+        return row_place(row)
 
     def replaced(self, columns: Mapping[int, Column | Filling]) -> Any:
         """The caller's data, of the same kind, with these columns in place of its own."""
 
     def frame(self, columns: Mapping[str, Floats]) -> Any:
         """A frame of the caller's kind that lines up with its rows."""
+        return pl.DataFrame(dict(columns))
 
 
 class Origin(NamedTuple):

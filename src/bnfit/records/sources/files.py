@@ -5,19 +5,19 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from bnfit.errors import BnfitError, require_choice
 from bnfit.records.columns import Source, read_once
 from bnfit.records.sources.csv import chunks
-from bnfit.records.sources.csv.chunks import Passage
+from bnfit.records.sources.csv.chunks import Chunk
 from bnfit.records.sources.csv.reader import delimited_batches
 from bnfit.records.sources.csv.sniffing import Dialect, read_dialect
 from bnfit.records.sources.decoding import as_utf8
 from bnfit.records.sources.json_lines import json_batches, json_source
-from bnfit.records.sources.parquet import columnar_batches, columnar_source
+from bnfit.records.sources.parquet import columnar_batches
 from bnfit.records.sources.workbooks import MOST_WORKBOOK_BYTES, workbook_source
 from bnfit.utils import files
 from bnfit.utils.labels import label
@@ -58,34 +58,19 @@ class RecordFile:
         return not files.is_stream(self.path)
 
     def open(self, expected: Sequence[str]) -> Source:
-        encodings: set[str] = set()
-        match kind := self.kind:
-            case "xlsx":
-                content = self._content(MOST_WORKBOOK_BYTES)
-                return workbook_source(content, self._name, expected, self.sheet, self.names)
-            case "parquet" | "arrow":
-                return columnar_source(self._content(MOST_WHOLE_BYTES), kind, self._name)
-            case "jsonl":
-                return json_source(self._lines(encodings, whole=True), self._name, encodings)
-        return next(self._delimited(expected, whole=True))
+        return next(self.batches(expected, whole=True))
 
-    def batches(self, expected: Sequence[str]) -> Iterator[Source]:
-        """At least one source, and several for a large file. Each can be read once."""
-        encodings: set[str] = set()
-        match kind := self.kind:
-            case "xlsx":
-                yield self.open(expected)
-            case "parquet" | "arrow":
-                content = self.path if self.is_mapped else self._content(MOST_WHOLE_BYTES)
-                yield from columnar_batches(content, kind, self._name)
-            case "jsonl":
-                again = partial(self._lines, encodings) if self.is_repeatable else None
-                lines = self._lines(encodings)
-                yield from map(
-                    read_once, json_batches(lines, self._name, encodings, expected, again)
-                )
-            case _:
-                yield from map(read_once, self._delimited(expected))
+    def batches(self, expected: Sequence[str], whole: bool = False) -> Iterator[Source]:
+        """At least one source. Unless `whole`, a large file gives several, to be read once each."""
+        if (kind := self.kind) == "xlsx":
+            content = self._content(MOST_WORKBOOK_BYTES)
+            yield workbook_source(content, self._name, expected, self.sheet, self.names)
+        elif kind in ("parquet", "arrow"):
+            held = self.path if self.is_mapped and not whole else self._content(MOST_WHOLE_BYTES)
+            yield from columnar_batches(held, kind, self._name, whole)
+        else:
+            sources = self._text_batches(expected, whole)
+            yield from sources if whole else map(read_once, sources)
 
     @property
     def _name(self) -> str:
@@ -118,14 +103,19 @@ class RecordFile:
             size = chunks.BLOCK_BYTES
             yield from as_utf8(file, self._name, size, encodings, self.encoding)
 
-    def _lines(self, encodings: set[str], whole: bool = False) -> Iterator[Passage]:
-        return chunks.passages(self._blocks(encodings, whole), self._name)
-
-    def _delimited(self, expected: Sequence[str], whole: bool = False) -> Iterator[Source]:
+    def _text_batches(self, expected: Sequence[str], whole: bool) -> Iterator[Source]:
         encodings: set[str] = set()
-        given = Dialect(self._name, self.kind, self.separator or "", self.names)
-        dialect, text = read_dialect(self._blocks(encodings, whole), given, expected)
-        return delimited_batches(dialect, text, encodings, whole)
+        if self.kind != "jsonl":
+            given = Dialect(self._name, self.kind, self.separator or "", self.names)
+            dialect, text = read_dialect(self._blocks(encodings, whole), given, expected)
+            return delimited_batches(dialect, text, encodings, whole)
+
+        def lines() -> Iterator[Chunk]:
+            return chunks.in_chunks(self._blocks(encodings, whole), self._name)
+
+        if whole:
+            return iter([json_source(list(lines()), self._name, encodings)])
+        return json_batches(lines, self._name, encodings, expected if self.is_repeatable else ())
 
 
 def read(

@@ -23,13 +23,6 @@ from bnfit.records.forks import require_polars_threads
 from bnfit.records.sources.polars import PolarsSource
 from bnfit.utils.labels import folded
 
-_LAZY = "the records", "a lazy frame"
-
-
-def columnar_source(content: Path | bytes, kind: str, name: str) -> Source:
-    with _failing_as(name, kind.title()):
-        return PolarsSource(_scan(content, kind).collect(), partial(_place, 0, f" of {name}"))
-
 
 def scanned(content: Path | bytes, kind: str, name: str) -> tuple[pl.LazyFrame, int]:
     """With its number of rows."""
@@ -38,8 +31,13 @@ def scanned(content: Path | bytes, kind: str, name: str) -> tuple[pl.LazyFrame, 
         return scan, scan.select(pl.len()).collect().item()
 
 
-def columnar_batches(content: Path | bytes, kind: str, name: str) -> Iterator[Source]:
+def columnar_batches(content: Path | bytes, kind: str, name: str, whole: bool) -> Iterator[Source]:
     """A query for each slice, so that the pages it maps are let go before the next."""
+    if whole:
+        with _failing_as(name, kind.title()):
+            frame = _scan(content, kind).collect()
+        yield PolarsSource(frame, partial(_place, 0, f" of {name}"))
+        return
     scan, rows = scanned(content, kind, name)
     empty = scan.clear().collect()
     size = _rows_a_batch(empty.width)
@@ -47,15 +45,13 @@ def columnar_batches(content: Path | bytes, kind: str, name: str) -> Iterator[So
         yield _Slice(scan.slice(first, size), empty, first, name, kind.title())
 
 
-def collected(frame: pl.LazyFrame) -> pl.DataFrame:
-    with _failing_as(*_LAZY):
-        return frame.collect()
-
-
-def lazy_batches(frame: pl.LazyFrame, expected: Sequence[str]) -> Iterator[Source]:
+def lazy_batches(frame: pl.LazyFrame, expected: Sequence[str], whole: bool) -> Iterator[Source]:
     """Where all that is expected is there, the other columns are not computed."""
     first, sought = 0, {*map(folded, expected), SEQUENCE}
-    with _failing_as(*_LAZY):
+    with _failing_as("the records", "a lazy frame"):
+        if whole:
+            yield PolarsSource(frame.collect())
+            return
         names = frame.collect_schema().names()
         if sought <= {*map(folded, names), SEQUENCE}:
             frame = frame.select(

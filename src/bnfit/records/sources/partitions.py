@@ -10,8 +10,9 @@ from typing import Any
 
 from bnfit.errors import BnfitError, listing
 from bnfit.records.columns import Source
+from bnfit.records.sources.arrays import is_instance
 from bnfit.records.sources.files import RecordFile, as_file
-from bnfit.records.sources.frames import is_instance, open_batches, open_source
+from bnfit.records.sources.frames import open_batches
 from bnfit.utils.files import extension
 
 _RECORDS_A_BATCH = 50_000
@@ -44,9 +45,7 @@ def sources_of(data: Any, expected: Sequence[str], *, whole: bool = False) -> It
     """At least one. Unless `whole`, a large file or a lazy frame comes in several."""
     parts, has_any = parts_of_data(data), False
     if parts is None:
-        every: Iterable[Source] = (
-            [open_source(data, expected)] if whole else open_batches(data, expected)
-        )
+        every = open_batches(data, expected, whole)
     else:
         every = (
             _InPart(source, part, number)
@@ -60,7 +59,7 @@ def sources_of(data: Any, expected: Sequence[str], *, whole: bool = False) -> It
     if not has_any and isinstance(parts, Iterator):
         raise BnfitError("The iterator gave no records. Has it been used up already?")
     if not has_any:
-        yield open_source(dict.fromkeys(expected, ()), expected)
+        yield from open_batches(dict.fromkeys(expected, ()), expected)
 
 
 class _InPart:

@@ -10,14 +10,14 @@ import polars as pl
 
 from bnfit.engine.runtime.threads import allowed_threads
 from bnfit.errors import BnfitError
-from bnfit.records.columns import GLANCE_ROWS, Column, Filling, row_place
+from bnfit.records.columns import GLANCE_ROWS, Column, Filling, Source, row_place
 from bnfit.records.forks import polars_has_threads, require_polars_threads
 from bnfit.utils.arrays import Codes, Floats, Ints
 
-_GLANCE = 2_000  # rows looked at to guess a text column's values
+_SAMPLE_ROWS = 2_000  # from which to guess a text column's values
 
 
-class PolarsSource:
+class PolarsSource(Source):
     def __init__(self, frame: pl.DataFrame, place: Callable[[int], str] = row_place) -> None:
         self._frame, self._place = frame, place
         self.names = frame.columns
@@ -62,9 +62,6 @@ class PolarsSource:
             series[at] = refilled(series[at], column).alias(series[at].name)
         return pl.DataFrame(series)
 
-    def frame(self, columns: Mapping[str, Floats]) -> Any:
-        return pl.DataFrame(dict(columns))
-
 
 def _select(frame: pl.DataFrame, columns: Iterable[pl.Expr]) -> pl.DataFrame:
     is_parallel = allowed_threads() > 1 and polars_has_threads()
@@ -96,8 +93,8 @@ def code_texts(frame: pl.DataFrame, positions: Sequence[int]) -> list[Column]:
     if not positions:
         return []
     distinct = pl.nth(positions).drop_nulls().unique(maintain_order=True).implode()
-    glance = _select(frame.head(_GLANCE), [distinct])
-    known = [sorted(values) for values in glance.row(0)]
+    sample = _select(frame.head(_SAMPLE_ROWS), [distinct])
+    known = [sorted(values) for values in sample.row(0)]
     found, columns = _select(frame, map(_looked_up, positions, known)), []
     for at, values, looked_up in zip(positions, known, found, strict=True):
         text, codes = frame.to_series(at), looked_up.to_numpy()

@@ -13,7 +13,7 @@ _LONG_LINE = 2048  # bytes
 _BLOCKS_OF_LONG_LINES = 3
 
 
-class Passage(NamedTuple):
+class Chunk(NamedTuple):
     """Whole records, of which the last ends in a line feed."""
 
     text: bytes
@@ -30,16 +30,16 @@ def end_of_lines(text: bytes) -> int:
     return text.rfind(b"\n") + 1
 
 
-def passages(
+def in_chunks(
     blocks: Iterable[bytes], name: str, line: int = 1, end: Callable[[bytes], int] = end_of_lines
-) -> Iterator[Passage]:
+) -> Iterator[Chunk]:
     """`end` finds where the last whole record of a text ends. It is spared a text of one block."""
     held = b""
     for block in blocks:
         cut = end(held) if _is_enough(held) else 0
         if cut:
-            yield (passage := Passage(text := held[:cut], line, count_lines(text)))
-            line += passage.lines
+            yield (chunk := Chunk(text := held[:cut], line, count_lines(text)))
+            line += chunk.lines
         elif len(held) > MOST_RECORD_BYTES:
             raise BnfitError(
                 f"Line {line:,} of {name} has a quote that is never closed, or is longer than the "
@@ -48,10 +48,10 @@ def passages(
         held = held[cut:] + block
     if held:
         text = held if held.endswith(b"\n") else held + b"\n"
-        yield Passage(text, line, count_lines(text))
+        yield Chunk(text, line, count_lines(text))
 
 
 def _is_enough(text: bytes) -> bool:
-    """A passage costs something for each column, so long lines come in larger ones."""
+    """A chunk costs something for each column, so long lines come in larger ones."""
     has_long_lines = text.count(b"\n", 0, 2**16) < min(len(text), 2**16) // _LONG_LINE
     return len(text) > has_long_lines * _BLOCKS_OF_LONG_LINES * BLOCK_BYTES

@@ -1,6 +1,6 @@
 """CSV and its kin, as people save them.
 
-A kernel splits and codes a regular passage in one pass. Any other goes through the slower `csv`
+A kernel splits and codes a regular chunk in one pass. Any other goes through the slower `csv`
 module, which can say which line is wrong, and so does a small one, which spares compiling.
 """
 
@@ -27,16 +27,17 @@ from bnfit.records.columns import (
     Filling,
     Line,
     Origin,
+    Source,
     StateNumber,
     joined,
 )
 from bnfit.records.schema.numbers import decimal_mark, signs_in
-from bnfit.records.sources.csv.chunks import Passage
+from bnfit.records.sources.csv.chunks import Chunk
 from bnfit.records.sources.csv.sniffing import BLANKS, Dialect, last_lines
 from bnfit.records.sources.csv.tokenizer import code_cells
 from bnfit.records.sources.headers import distinct
 from bnfit.records.sources.polars import code_texts, read_texts, refilled
-from bnfit.utils.arrays import Floats, Ints
+from bnfit.utils.arrays import Ints
 
 _SMALL_BYTES = 2**17
 _ROWS_WORTH_A_THREAD = 4096
@@ -51,23 +52,23 @@ class _Parsed(NamedTuple):
 
 
 def delimited_batches(
-    dialect: Dialect, passages: Iterable[Passage], encodings: Collection[str], whole: bool = False
+    dialect: Dialect, chunks: Iterable[Chunk], encodings: Collection[str], whole: bool = False
 ) -> Iterator["DelimitedSource"]:
-    held: list[Passage] = []
+    held: list[Chunk] = []
     origin = Origin(uuid4(), False, encodings=encodings)
-    for passage in passages:
+    for chunk in chunks:
         cells = sum(each.lines for each in held) * len(dialect.names)
-        size = sum(len(each.text) for each in (*held, passage))
+        size = sum(len(each.text) for each in (*held, chunk))
         if held and not whole and (cells >= BATCH_CELLS or size > _BATCH_BYTES):
             yield DelimitedSource(dialect, held, origin)
             held, dialect = [], dialect._replace(title_lines=0, top=None)
-        held.append(passage)
+        held.append(chunk)
     yield DelimitedSource(dialect, held, origin._replace(is_last=True))
 
 
-class DelimitedSource:
-    def __init__(self, dialect: Dialect, passages: list[Passage], origin: Origin) -> None:
-        self._dialect, self._passages, self.origin = dialect, passages, origin
+class DelimitedSource(Source):
+    def __init__(self, dialect: Dialect, chunks: list[Chunk], origin: Origin) -> None:
+        self._dialect, self._chunks, self.origin = dialect, chunks, origin
         self.names, self.separator = dialect.names, dialect.separator
         self.weights = "#" if dialect.format == "dat" and "#" in self.names else None  # Hugin's
         self._lines: list[range | Ints] = []
@@ -78,28 +79,28 @@ class DelimitedSource:
     def _may_hold(self, mark: str) -> bool:
         """Whether any cell might. It spares a search of each column."""
         sought = b'"' if mark == self.separator else mark.encode()
-        return any(sought in passage.text for passage in self._passages)
+        return any(sought in chunk.text for chunk in self._chunks)
 
     def top(self) -> Line | None:
         return self._dialect.top
 
     def foot(self) -> list[Line]:
-        has_foot = self.origin.is_last and self._passages and not self._dialect.is_case_file
-        return last_lines(self._passages[-1], self._dialect) if has_foot else []
+        has_foot = self.origin.is_last and self._chunks and not self._dialect.is_case_file
+        return last_lines(self._chunks[-1], self._dialect) if has_foot else []
 
     def skip_foot(self, lines: Counter[str]) -> None:
         if count := lines.total():
-            text, first, held = self._passages.pop()
+            text, first, held = self._chunks.pop()
             if count < held:
                 kept = text.rsplit(b"\n", count + 1)[0] + b"\n"
-                self._passages.append(Passage(kept, first, held - count))
+                self._chunks.append(Chunk(kept, first, held - count))
             self._skipped_ends += lines
 
     def skip_empty_rows(self) -> None:
         self._keeps_empty_rows = False
 
     def release(self) -> None:
-        self._passages.clear()
+        self._chunks.clear()
 
     def glance(self, position: int) -> Column:
         cells = [row[position] for row in self._first_rows]
@@ -109,7 +110,7 @@ class DelimitedSource:
         self, coded: Sequence[int], plain: Sequence[int]
     ) -> tuple[int, list[Column], list[pl.Series]]:
         with Workers() as workers:
-            parts = list(workers.map(partial(self._parse, coded, plain), self._passages))
+            parts = list(workers.map(partial(self._parse, coded, plain), self._chunks))
             by_column = [[part.coded[at] for part in parts] for at in range(len(coded))]
             is_long = len(parts) > 1 and len(parts[0].lines) > _ROWS_WORTH_A_THREAD
             columns = list((workers.map if is_long else map)(joined, by_column))
@@ -138,16 +139,13 @@ class DelimitedSource:
             series[at] = refilled(cells, column, decimal_mark(signs_in(cells, "", self)))
         return pl.DataFrame({name: series[at] for at, name in enumerate(distinct(self.names))})
 
-    def frame(self, columns: Mapping[str, Floats]) -> Any:
-        return pl.DataFrame(dict(columns))
-
     @cached_property
     def _first_rows(self) -> list[list[str]]:
-        rows = chain.from_iterable(map(self._rows, self._passages))
+        rows = chain.from_iterable(map(self._rows, self._chunks))
         return [cells for _, cells in islice(rows, GLANCE_ROWS - 1)]
 
-    def _parse(self, coded: Sequence[int], plain: Sequence[int], passage: Passage) -> _Parsed:
-        text, first, lines = passage
+    def _parse(self, coded: Sequence[int], plain: Sequence[int], chunk: Chunk) -> _Parsed:
+        text, first, lines = chunk
         found = None
         is_plain = self.separator != BLANKS and self._dialect.format != "cas"
         empty_row = b"\n" + self.separator.encode() * (len(self.names) - 1)
@@ -157,13 +155,13 @@ class DelimitedSource:
             found = split(coded) or (split([]) if coded else None)
         if found is None:
             skipped: Counter[str] = Counter()
-            starts, text = self._rewritten(self._rows(passage, skipped))
+            starts, text = self._rewritten(self._rows(chunk, skipped))
             return _Parsed(starts, *self._parse_regular(text, ",", coded, plain), skipped)
         rows, columns = found
         more, series = self._parse_regular(text, self.separator, coded[len(columns) :], plain)
         if rows == lines:
             return _Parsed(range(first, first + rows), columns + more, series)
-        return _Parsed(np.array([line for line, _ in self._rows(passage)]), columns + more, series)
+        return _Parsed(np.array([line for line, _ in self._rows(chunk)]), columns + more, series)
 
     def _parse_regular(
         self, text: bytes, separator: str, coded: Sequence[int], plain: Sequence[int]
@@ -182,21 +180,21 @@ class DelimitedSource:
         return np.array(starts, np.int64), regular.getvalue().encode()
 
     def _rows(
-        self, passage: Passage, skipped: Counter[str] | None = None
+        self, chunk: Chunk, skipped: Counter[str] | None = None
     ) -> Iterator[tuple[int, list[str]]]:
         """Each record, with the line on which it starts."""
-        line = following = passage.first_line
+        line = following = chunk.first_line
         text = ""
 
         def lines() -> Iterator[str]:
             nonlocal following, text
-            for text in io.TextIOWrapper(io.BytesIO(passage.text), "utf-8", newline=""):
+            for text in io.TextIOWrapper(io.BytesIO(chunk.text), "utf-8", newline=""):
                 following += text.endswith("\n")
                 yield text
 
         width, name = len(self.names), self._dialect.name
         padded_quote = rb"(?:^|[\n%b]) +\"" % re.escape(self.separator.encode())
-        is_padded = b' "' in passage.text and re.search(padded_quote, passage.text) is not None
+        is_padded = b' "' in chunk.text and re.search(padded_quote, chunk.text) is not None
         try:
             for cells in self._dialect.reader(lines(), is_padded, strict=True):
                 if len(cells) == width and self._keeps_empty_rows:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from bnfit.errors import BnfitError, counted
 from bnfit.records.columns import FOOT_LINES, Line
-from bnfit.records.sources.csv.chunks import MOST_RECORD_BYTES, Passage, passages
+from bnfit.records.sources.csv.chunks import MOST_RECORD_BYTES, Chunk, in_chunks
 from bnfit.records.sources.csv.tokenizer import end_of_records
 from bnfit.records.sources.headers import (
     TITLE_LINES,
@@ -51,7 +51,7 @@ class Dialect(NamedTuple):
 
 def read_dialect(
     blocks: Iterator[bytes], given: Dialect, expected: Sequence[str]
-) -> tuple[Dialect, Iterator[Passage]]:
+) -> tuple[Dialect, Iterator[Chunk]]:
     """What `given` leaves empty, from the first lines; and the text below the header."""
     head = next(blocks, b"")
     if b"\0" in head:
@@ -75,29 +75,29 @@ def read_dialect(
     check_header(dialect.names, expected, f"line {max(skipped, 1)} of {given.name}")
     body = chain([head[sum(map(len, lines[:skipped])) :]], blocks)
     end = partial(end_of_records, separator=dialect.separator)
-    return dialect, _with_whole_foot(passages(body, given.name, skipped + 1, end))
+    return dialect, _with_whole_foot(in_chunks(body, given.name, skipped + 1, end))
 
 
-def _with_whole_foot(text: Iterator[Passage]) -> Iterator[Passage]:
-    """The last passage has all of the last lines."""
-    held: list[Passage] = []
-    for passage in text:
-        held.append(passage)
+def _with_whole_foot(text: Iterator[Chunk]) -> Iterator[Chunk]:
+    """The last chunk has all of the last lines."""
+    held: list[Chunk] = []
+    for chunk in text:
+        held.append(chunk)
         if len(held) > 2:
             yield held.pop(0)
     if len(held) == 2 and held[1].lines <= FOOT_LINES:
         before, last = held
-        held = [Passage(before.text + last.text, before.first_line, before.lines + last.lines)]
+        held = [Chunk(before.text + last.text, before.first_line, before.lines + last.lines)]
     yield from held
 
 
-def last_lines(passage: Passage, dialect: Dialect) -> list[Line]:
+def last_lines(chunk: Chunk, dialect: Dialect) -> list[Line]:
     """Those below any cell that spans lines."""
-    lines = passage.text.rsplit(b"\n", FOOT_LINES + 1)[-FOOT_LINES - 1 : -1]
+    lines = chunk.text.rsplit(b"\n", FOOT_LINES + 1)[-FOOT_LINES - 1 : -1]
     lines = [*takewhile(lambda line: line.count(b'"') % 2 == 0, lines[::-1])][::-1]
     return [
         Line(_row_at([line.decode()], 0, dialect)[0], f"line {number:,} of {dialect.name}")
-        for number, line in enumerate(lines, passage.first_line + passage.lines - len(lines))
+        for number, line in enumerate(lines, chunk.first_line + chunk.lines - len(lines))
     ]
 
 
