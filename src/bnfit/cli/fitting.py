@@ -101,7 +101,7 @@ def fit(
             at for at in map((output or Path("model")).with_suffix, endings) if not at.exists()
         )
         bnfit.save(stopped.model, kept)
-        advice = f"To go on from where EM was, add --start {shlex.quote(str(kept))}"
+        advice = f"To resume EM, add --start {shlex.quote(str(kept))}"
         print(f"Interrupted. {advice}", file=sys.stderr)
         raise Exit(130) from None
     if output is not None:

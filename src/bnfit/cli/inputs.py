@@ -118,7 +118,7 @@ def chosen_prior(
         for node, text in by_node.items()
     }
     if strengths and not expert:
-        raise BnfitError("--expert and --strength go together: whose rows are worth that much?")
+        raise BnfitError("--strength needs --expert, the model whose rows it weights.")
     if expert is not None:
         given = _by_node(network, strengths, "--strength jam=20")
         believed = Expert(

@@ -16,7 +16,9 @@ from bnfit.records.sources.partitions import parts_of_data
 from bnfit.utils.labels import spare_name
 
 _LEAST_DRAWS = 200
-_ROUGH = "The posterior's chains disagree, so the copies' spread is rough. See 'bnfit check'."
+_ROUGH = (
+    "The posterior's chains disagree, so the imputations' variance is imprecise. See 'bnfit check'."
+)
 _WRITABLE = pl.String, pl.Categorical, pl.Enum, pl.Date, pl.Datetime
 
 

@@ -54,25 +54,25 @@ _GRAMMAR = rf"""
 
 
 @dataclass
-class Sketch:
+class ParsedGraph:
     nodes: list[str]
     edges: list[tuple[str, str]]
     latent: list[str] = field(default_factory=list)
     notes: dict[str, Annotation] = field(default_factory=dict)
 
 
-def sketch_of(graph: object) -> Sketch | None:
+def sketch_of(graph: object) -> ParsedGraph | None:
     """None for whatever is not one of those."""
     if not isinstance(graph, str):
         return _from_networkx(graph) if hasattr(graph, "is_directed") else None
     if found := _MODEL_STRING.fullmatch(graph):
         return _from_model_string(found[2])
     if _DRAWING.match(graph):
-        return _Drawing(without_comments(graph, _COMMENTS)).sketch()
+        return _Drawing(without_comments(graph, _COMMENTS)).graph()
     return None
 
 
-def _from_networkx(graph: Any) -> Sketch:
+def _from_networkx(graph: Any) -> ParsedGraph:
     if not graph.is_directed():
         raise BnfitError("The graph's edges have no direction. Give a networkx.DiGraph.")
     if getattr(graph, "cpds", None):
@@ -81,10 +81,10 @@ def _from_networkx(graph: Any) -> Sketch:
     if len(set(nodes)) < len(nodes):
         raise BnfitError("Two of the graph's nodes have the same name as text. Rename one.")
     edges = [(label(parent), label(node)) for node in graph for parent in graph.predecessors(node)]
-    return Sketch(nodes, edges, list(map(label, getattr(graph, "latents", ()))))
+    return ParsedGraph(nodes, edges, list(map(label, getattr(graph, "latents", ()))))
 
 
-def _from_model_string(text: str) -> Sketch:
+def _from_model_string(text: str) -> ParsedGraph:
     """Such as `[a][b][c|a:b]`."""
     parents: dict[str, list[str]] = {}
     for family in re.findall(r"\[(.*?)\]", text, re.DOTALL):
@@ -96,7 +96,7 @@ def _from_model_string(text: str) -> Sketch:
     for parent, node in edges:
         if parent not in parents:
             raise BnfitError(f"{parent!r}, a parent of {node!r}, has no bracket of its own.")
-    return Sketch(list(parents), edges)
+    return ParsedGraph(list(parents), edges)
 
 
 class _Chain(NamedTuple):
@@ -135,19 +135,19 @@ class _Drawing:
             raise BnfitError(f"A {self._kind} stands for many networks. Draw one of them as a dag.")
         self._read(chains, {})
 
-    def sketch(self) -> Sketch:
+    def graph(self) -> ParsedGraph:
         """Where a program numbered the nodes, their labels are their names."""
         names = {node: node for node in self._nodes}
         labels = {node: said.get("label", "") for node, said in self._nodes.items()}
         are_numbered = all(re.fullmatch(r"(?i)(n|node)?_?[0-9]+", node) for node in names)
         if are_numbered and len(set(labels.values()) - {""}) == len(names):
             names = labels
-        sketch = Sketch([*names.values()], [(names[a], names[b]) for a, b in self._edges])
+        graph = ParsedGraph([*names.values()], [(names[a], names[b]) for a, b in self._edges])
         links = {"target"} if self._is_dot else set()  # there, the window that a URL opens in
         for node, said in self._nodes.items():
             marks = {key for key, value in said.items() if value.lower() not in ("0", "false")}
             marks = {_ALIASES.get(mark, mark) for mark in marks - links}
-            sketch.latent += [names[node]] * ("latent" in marks)
+            graph.latent += [names[node]] * ("latent" in marks)
             position = point_in(said.get("pos"))
             note = Annotation(
                 title=labels[node] if labels[node] not in ("", names[node]) else None,
@@ -155,8 +155,8 @@ class _Drawing:
                 marks=tuple(role for role in _ROLES if role in marks) or None,
             )
             if note.to_data():
-                sketch.notes[names[node]] = note
-        return sketch
+                graph.notes[names[node]] = note
+        return graph
 
     def _read(self, chains: Iterable[_Chain], edge_style: dict[str, str]) -> list[str]:
         """The nodes that these statements name."""

@@ -108,15 +108,19 @@ def row_place(row: int) -> str:
     return f"row {row + 1:,}"
 
 
-def joined(parts: Sequence[Column]) -> Column:
-    """One column of a file from its consecutive parts, whose values may repeat or be empty."""
-    values = list(dict.fromkeys(value for part in parts for value in part.values if value))
+def joined(chunks: Sequence[Column]) -> Column:
+    """One column of a file from its consecutive chunks, whose values may repeat or be empty."""
+    values = list(dict.fromkeys(value for chunk in chunks for value in chunk.values if value))
     number = {value: position for position, value in enumerate(values)}
-    codes = np.empty(sum(len(part.codes) for part in parts), np.min_scalar_type(-1 - len(values)))
+    codes = np.empty(
+        sum(len(chunk.codes) for chunk in chunks), np.min_scalar_type(-1 - len(values))
+    )
     first = 0
-    for part in parts:
-        lookup = np.array([*(number.get(value, -1) for value in part.values), -1], codes.dtype)
-        lookup.take(part.codes, out=codes[first : (first := first + len(part.codes))], mode="wrap")
+    for chunk in chunks:
+        lookup = np.array([*(number.get(value, -1) for value in chunk.values), -1], codes.dtype)
+        lookup.take(
+            chunk.codes, out=codes[first : (first := first + len(chunk.codes))], mode="wrap"
+        )
     return Column(values, codes, "file")
 
 

@@ -46,7 +46,7 @@ def _clash(output: Path, source: Path) -> str | None:
         is_among = any(at.parent in folders and fnmatch(at.name, source.name) for at in places)
     if output.is_file() and any(_is_same_file(output, file) for file in files):
         return "that would replace a file which is read as input"
-    return f"it would join the records in {source}" if is_among else None
+    return f"it would later be read with the records in {source}" if is_among else None
 
 
 def _matches(pattern: Path) -> list[Path]:
@@ -89,7 +89,7 @@ def _loss(file: RecordFile, output: Path, expected: Sequence[str]) -> str | None
         return "its encoding"
     for before, after in zip_longest(_rows(old, output), _rows(new, output)):
         if before != after:
-            return "lines that are no records, or change its header, separator, spacing or types"
+            return "lines that are not records, or change its header, separator, spacing or types"
     return None
 
 

@@ -54,5 +54,5 @@ def _whole(words: Iterator[str]) -> int:
     if (word := next(words, None)) is None:
         raise BnfitError("The UAI text ends early. Was it cut short?")
     if not re.fullmatch("[0-9]{1,15}", word):
-        raise BnfitError(f"{word[:20]!r} stands where UAI has a count or a variable's number.")
+        raise BnfitError(f"Expected a count or a variable's number, not {word[:20]!r}.")
     return int(word)

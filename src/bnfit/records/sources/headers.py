@@ -18,11 +18,11 @@ class ColumnFinder:
         self,
         headers: Sequence[str],
         names: Sequence[str],
-        part: str = "",
+        partition: str = "",
         takes_names: bool = False,
     ) -> None:
-        """`part` names the file or batch, if it is one of several."""
-        self._headers, self._part, taken = headers, part, set(names)
+        """`partition` names the file or batch, if it is one of several."""
+        self._headers, self._partition, taken = headers, partition, set(names)
         self._exact: dict[str, list[int]] = {}
         self._loose: dict[str, list[int]] = {}
         for position, header in enumerate(headers):
@@ -50,10 +50,10 @@ class ColumnFinder:
             latent = f" If it is never observed, declare it latent with latent=[{name!r}]."
             advice = latent if role == "node" else ""
             if self._is_unnamed:
-                advice = " None names a node, so rename them." + self._takes_names * (
+                advice = " None of them matches a node, so rename them." + self._takes_names * (
                     " If the file has no header, give its names with names=."
                 )
-            where = f" in {self._part}" * bool(self._part)
+            where = f" in {self._partition}" * bool(self._partition)
             raise BnfitError(
                 f"The records{where} have no column for the {role} {name!r}.{hint}{advice}"
             )

@@ -16,7 +16,7 @@ from bnfit.records.sources.headers import ColumnFinder, refuse_respelled_keys, r
 from bnfit.records.sources.typed_cells import CellsSource, frame_of_cells
 from bnfit.utils.arrays import Ints
 
-_MOST_CELLS_A_BYTE = 100  # a table emptier than this has values for keys
+_MOST_CELLS_PER_BYTE = 100  # a table emptier than this has values for keys
 
 
 def json_source(
@@ -29,7 +29,7 @@ def json_source(
     require_few_columns(len(names), name)
     refuse_respelled_keys(records, found)
     size = sum(len(chunk.text) for chunk in chunks)
-    if len(names) * len(records) > _MOST_CELLS_A_BYTE * size:
+    if len(names) * len(records) > _MOST_CELLS_PER_BYTE * size:
         raise BnfitError(f"The lines of {name} share too few keys to be the rows of a table.")
     try:
         frame = frame_of_cells(names, ([*map(dict.get, records, repeat(key))] for key in names))

@@ -40,7 +40,7 @@ def columnar_batches(content: Path | bytes, kind: str, name: str, whole: bool) -
         return
     scan, rows = scanned(content, kind, name)
     empty = scan.clear().collect()
-    size = _rows_a_batch(empty.width)
+    size = _rows_per_batch(empty.width)
     for first in range(0, max(rows, 1), size):
         yield _Slice(scan.slice(first, size), empty, first, name, kind.title())
 
@@ -57,7 +57,7 @@ def lazy_batches(frame: pl.LazyFrame, expected: Sequence[str], whole: bool) -> I
             frame = frame.select(
                 pl.nth([at for at, name in enumerate(names) if folded(name) in sought])
             )
-        for batch in frame.collect_batches(chunk_size=_rows_a_batch(len(frame.collect_schema()))):
+        for batch in frame.collect_batches(chunk_size=_rows_per_batch(len(frame.collect_schema()))):
             if rows := batch.height:
                 source = PolarsSource(batch, partial(_place, first, ""))
                 del batch
@@ -111,7 +111,7 @@ def _failing_as(name: str, kind: str) -> Iterator[None]:
         raise BnfitError(f"Cannot read {name} as {kind}: {error}") from None
 
 
-def _rows_a_batch(columns: int) -> int:
+def _rows_per_batch(columns: int) -> int:
     return max(BATCH_CELLS // max(columns, 4), 1)
 
 

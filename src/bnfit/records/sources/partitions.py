@@ -1,4 +1,4 @@
-"""Records that come in parts: batches from an iterator, many files, or one that is large."""
+"""Records in partitions: batches from an iterator, many files, or a Dask frame."""
 
 import glob
 import os
@@ -15,7 +15,7 @@ from bnfit.records.sources.files import RecordFile, as_file
 from bnfit.records.sources.frames import open_batches
 from bnfit.utils.files import extension
 
-_RECORDS_A_BATCH = 50_000
+_RECORDS_PER_BATCH = 50_000
 _NOTES = (".md", ".toml", ".crc", ".lock")  # beside the records in a folder
 
 
@@ -26,7 +26,7 @@ def parts_of_data(data: Any) -> Iterable[Any] | None:
         paths = _paths(data.path)
         return None if paths is None else [replace(data, path=path) for path in paths]
     if is_instance(data, "dask.dataframe", "DataFrame"):
-        return _Computed(data)
+        return _DaskPartitions(data)
     if isinstance(data, list | tuple):
         return None if not data or _is_one_record(data[0]) else data
     is_batches = isinstance(data, Iterator) or is_instance(data, "pyarrow", "RecordBatchReader")
@@ -34,39 +34,41 @@ def parts_of_data(data: Any) -> Iterable[Any] | None:
 
 
 def is_repeatable(data: Any) -> bool:
-    parts = parts_of_data(data)
-    if isinstance(parts, list | tuple):
-        return all(map(is_repeatable, parts))
+    partitions = parts_of_data(data)
+    if isinstance(partitions, list | tuple):
+        return all(map(is_repeatable, partitions))
     data = as_file(data)
-    return not isinstance(parts, Iterator) and getattr(data, "is_repeatable", True)
+    return not isinstance(partitions, Iterator) and getattr(data, "is_repeatable", True)
 
 
 def sources_of(data: Any, expected: Sequence[str], *, whole: bool = False) -> Iterator[Source]:
     """At least one. Unless `whole`, a large file or a lazy frame comes in several."""
-    parts, has_any = parts_of_data(data), False
-    if parts is None:
+    partitions, has_any = parts_of_data(data), False
+    if partitions is None:
         every = open_batches(data, expected, whole)
     else:
         every = (
-            _InPart(source, part, number)
-            for number, part in enumerate(parts, start=1)
-            for source in sources_of(part, expected, whole=whole)
+            _InPartition(source, partition, number)
+            for number, partition in enumerate(partitions, start=1)
+            for source in sources_of(partition, expected, whole=whole)
         )
     for source in every:
         if source.names or source.read((), ())[0]:
             has_any = True
             yield source
-    if not has_any and isinstance(parts, Iterator):
+    if not has_any and isinstance(partitions, Iterator):
         raise BnfitError("The iterator gave no records. Has it been used up already?")
     if not has_any:
         yield from open_batches(dict.fromkeys(expected, ()), expected)
 
 
-class _InPart:
-    def __init__(self, source: Source, part: Any, number: int) -> None:
+class _InPartition:
+    def __init__(self, source: Source, partition: Any, number: int) -> None:
         self._source = source
-        self._is_file = isinstance(part, RecordFile | str | os.PathLike)
-        self.part = str(getattr(part, "path", part)) if self._is_file else f"batch {number:,}"
+        self._is_file = isinstance(partition, RecordFile | str | os.PathLike)
+        self.part = (
+            str(getattr(partition, "path", partition)) if self._is_file else f"batch {number:,}"
+        )
 
     def place(self, row: int) -> str:
         return self._source.place(row) + f" of {self.part}" * (not self._is_file)
@@ -75,7 +77,7 @@ class _InPart:
         return getattr(self._source, name)
 
 
-class _Computed:
+class _DaskPartitions:
     """A Dask frame's partitions, one at a time in this process."""
 
     def __init__(self, frame: Any) -> None:
@@ -84,16 +86,19 @@ class _Computed:
     def __iter__(self) -> Iterator[Any]:
         from dask.optimization import cull
 
-        parts = self._frame.to_delayed()
-        graph = dict(parts[0].dask)
+        partitions = self._frame.to_delayed()
+        graph = dict(partitions[0].dask)
         roots = [
-            sum(not needs for needs in cull(graph, [part.key for part in each])[1].values())
-            for each in (parts[:1], parts)
+            sum(
+                not needs
+                for needs in cull(graph, [partition.key for partition in each])[1].values()
+            )
+            for each in (partitions[:1], partitions)
         ]
         # After a shuffle each partition needs all the input, and gets other rows every time.
-        if len(parts) > 1 and 2 * roots[0] > roots[1]:
-            parts = self._frame.persist().to_delayed()
-        return (part.compute() for part in parts)
+        if len(partitions) > 1 and 2 * roots[0] > roots[1]:
+            partitions = self._frame.persist().to_delayed()
+        return (partition.compute() for partition in partitions)
 
 
 def _is_one_record(item: object) -> bool:
@@ -108,7 +113,7 @@ def _is_one_record(item: object) -> bool:
 def _batched(items: Iterator[Any]) -> Iterator[Any]:
     """Single records are gathered in lists."""
     for item in items:
-        yield [*chain([item], islice(items, _RECORDS_A_BATCH))] if _is_one_record(item) else item
+        yield [*chain([item], islice(items, _RECORDS_PER_BATCH))] if _is_one_record(item) else item
 
 
 def _is_aside(path: Path) -> bool:

@@ -110,17 +110,17 @@ class DelimitedSource(Source):
         self, coded: Sequence[int], plain: Sequence[int]
     ) -> tuple[int, list[Column], list[pl.Series]]:
         with Workers() as workers:
-            parts = list(workers.map(partial(self._parse, coded, plain), self._chunks))
-            by_column = [[part.coded[at] for part in parts] for at in range(len(coded))]
-            is_long = len(parts) > 1 and len(parts[0].lines) > _ROWS_WORTH_A_THREAD
+            parsed = list(workers.map(partial(self._parse, coded, plain), self._chunks))
+            by_column = [[chunk.coded[at] for chunk in parsed] for at in range(len(coded))]
+            is_long = len(parsed) > 1 and len(parsed[0].lines) > _ROWS_WORTH_A_THREAD
             columns = list((workers.map if is_long else map)(joined, by_column))
-        self._lines = [part.lines for part in parts]
-        skipped = sum((Counter(part.skipped) for part in parts), +self._skipped_ends)
+        self._lines = [chunk.lines for chunk in parsed]
+        skipped = sum((Counter(chunk.skipped) for chunk in parsed), +self._skipped_ends)
         self.origin = self.origin._replace(skipped_lines=skipped)
         for column in columns if self._dialect.is_case_file else ():
             column.values[:] = map(_state_or_number, column.values)
         series = [
-            pl.concat([pl.Series(dtype=pl.String), *(part.plain[at] for part in parts)])
+            pl.concat([pl.Series(dtype=pl.String), *(chunk.plain[at] for chunk in parsed)])
             for at in range(len(plain))
         ]
         return sum(map(len, self._lines)), columns, series
@@ -221,7 +221,7 @@ class DelimitedSource(Source):
         if len(cells) < width or "".join(cells[width:]).strip():
             raise BnfitError(
                 f"Line {line:,} of {self._dialect.name} has {counted(len(cells), 'cell')}, but "
-                f"the header has {width}. Put quotes round a value that holds "
+                f"the header has {width}. Put quotes around a value that contains "
                 f"{self.separator!r}, and write NA or an empty cell for a gap."
             )
         return cells[:width]
