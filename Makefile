@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: .venv/installed
 	mkdir -p build
@@ -16,6 +16,13 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-docs
+	rm -rf build/pages
+	mkdir -p build/pages
+	cp -R README.md CHANGELOG.md docs build/pages
+	$(BIN)/zensical build --clean --strict
+	@echo "Open build/site/index.html, or run $(BIN)/zensical serve to search it too."
 
 bench: .venv/installed-peers
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,5 +1,9 @@
-"""Every example in the README and the manual runs."""
+"""Every example in the README, the manual and the docstrings runs."""
 
+import ast
+import doctest
+import inspect
+import pkgutil
 import re
 import shlex
 import shutil
@@ -11,13 +15,80 @@ import bnfit
 from bnfit.cli import main
 from tests.conftest import ROOT
 
+REFERENCE = ROOT / "docs" / "reference.md"
 
+
+@pytest.fixture
+def beside_examples(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+def docstring_examples(package):
+    """A doctest with an empty namespace for each docstring that has examples.
+
+    They are found in the source, since `doctest.DocTestFinder` passes over the docstrings of
+    attributes and of whatever a decorator hides.
+    """
+    parser = doctest.DocTestParser()
+    for path in sorted(package.rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            match node:
+                case ast.Expr(ast.Constant(str(text))) if ">>>" in text:
+                    name = f"{path.relative_to(package).as_posix()}:{node.lineno}"
+                    yield parser.get_doctest(text, {}, name, str(path), node.lineno - 1)
+
+
+def failures_of(example):
+    report = []
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    doctest.DocTestRunner(verbose=False, optionflags=flags).run(example, out=report.append)
+    return "".join(report)
+
+
+@pytest.mark.usefixtures("beside_examples")
+@pytest.mark.parametrize(
+    "example", list(docstring_examples(ROOT / "src" / "bnfit")), ids=lambda each: each.name
+)
+def test_docstring_examples_run(example):
+    if report := failures_of(example):
+        pytest.fail(report, pytrace=False)
+
+
+@pytest.mark.usefixtures("beside_examples")
+def test_a_wrong_docstring_example_is_caught(tmp_path):
+    (tmp_path / "scratch.py").write_text(
+        '''
+def right():
+    """
+    >>> import bnfit
+    >>> bnfit.load("examples/commute.toml").parents("jam")
+    ('storm',   ...)
+    """
+
+def wrong():
+    """
+    >>> 1 + 1
+    3
+    """
+
+def lacks_its_import():
+    """
+    >>> bnfit.fit
+    <function ...>
+    """
+'''
+    )
+    examples = docstring_examples(tmp_path)
+    failed = {each.name: bool(failures_of(each)) for each in examples}
+    assert failed == {"scratch.py:3": False, "scratch.py:10": True, "scratch.py:16": True}
+
+
+@pytest.mark.usefixtures("beside_examples")
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
 )
 def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
     text, names = page.read_text(encoding="utf-8"), {}
     for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
         if language == "python":
@@ -35,8 +106,20 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
 
 
 def test_the_reference_lists_every_public_name():
-    text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    text = REFERENCE.read_text(encoding="utf-8")
     assert [name for name in bnfit.__all__ if not re.search(rf"`{name}[(`]", text)] == []
+    assert [name for name in bnfit.__all__ if f"::: bnfit.{name}\n" not in text] == []
+
+
+def test_the_members_that_the_reference_names_exist():
+    """The site leaves out a member that has been renamed, without a warning."""
+    text = REFERENCE.read_text(encoding="utf-8")
+    for path, members in re.findall(r"^::: (\S+)\n.*members: \[(.*)\]", text, re.MULTILINE):
+        owner = pkgutil.resolve_name(path)
+        bases = [each for each in getattr(owner, "__mro__", ()) if "bnfit" in each.__module__]
+        source = "".join(map(inspect.getsource, bases))
+        known = {*dir(owner), *re.findall(r"(?:self\.|^    )(\w+)[:, ]", source, re.MULTILINE)}
+        assert set(members.split(", ")) <= known, path
 
 
 def test_the_two_public_modules_need_no_import_of_their_own():
