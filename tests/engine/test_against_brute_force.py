@@ -103,7 +103,7 @@ def test_the_objective_never_falls_and_ends_at_a_fixed_point(case, options):
         assert_allclose(fitted[node].counts, counts, atol=1e-3)
 
 
-def test_steps_too_large_for_one_block():
+def test_steps_too_large_for_one_batch():
     """Dense networks of five-state nodes, whose steps are split into rows."""
     rng = np.random.default_rng(0)
     names = list("abcdefg")

@@ -119,14 +119,14 @@ def grid(side):
     return bnfit.Network.from_parents(parents, dict.fromkeys(parents, (0, 1)))
 
 
-def test_a_piece_too_wide_is_refused():
+def test_a_component_too_wide_is_refused():
     network = grid(40)
     whole, corner = dict.fromkeys(network.nodes, 0), {"g39_39": 1}
     with pytest.raises(bnfit.BnfitError, match=r"row 2 is too wide.*'g0_0'.*1,599.*e\+\d+ table"):
         bnfit.fit(network, [whole, corner])
 
 
-def test_better_orders_rescue_costly_pieces(data):
+def test_better_orders_rescue_costly_components(data):
     link = bnfit.load(data / "networks/link.bif.gz")
     assert np.isfinite(link.log_likelihood(link.sample(10, gaps=0.8))).all()
 

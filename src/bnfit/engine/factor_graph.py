@@ -10,8 +10,10 @@ import numpy as np
 from bnfit.utils.arrays import Flags, Ints, starts_of
 
 TABLE, COUNT, MAX, GAUSSIAN, DENSITY = range(5)
-"""Kinds of factor. COUNT and MAX are *gates*, which `gates` describes. The last two belong to
-continuous nodes, and point at a row of the lines that `moments` describes."""
+"""Kinds of factor. `causal_independence` describes COUNT and MAX. The last two belong to continuous
+nodes, and point at a row of the regressions that `moments` describes."""
+
+_EMPTY = np.empty(0, np.int32)
 
 
 class Factor(NamedTuple):
@@ -24,34 +26,34 @@ class Factor(NamedTuple):
     offset: int
     strides: Sequence[int]
     kind: int = TABLE
-    rests: Sequence[int] = ()  # for a MAX gate: the state of each member that means "absent"
+    rests: Sequence[int] = ()  # for MAX: each member's distinguished state
 
 
 class Graph(NamedTuple):
     """Nodes are numbered with parents first, and factor `i` is that of node `i`.
 
-    After those come any *probes*: factors of ones that belong to a single piece. What flows back
-    into a probe is that piece's posterior over its scope.
+    After those come any query factors: factors of ones that belong to a single component. A query
+    factor's adjoint is that component's posterior over its scope.
     """
 
     states: Ints  # (nodes,)
     wanted: Flags  # (nodes,) keep the node even where nothing below it is observed
-    kind: Ints  # (factors,)
-    child: Ints  # (factors,) a factor is pruned together with this node
-    offset: Ints  # (factors,) for a probe: minus its number of cells
-    scope_start: Ints  # (factors + 1,) into the next three
-    scope_node: Ints
-    scope_stride: Ints
-    scope_rest: Ints
-    touch_start: Ints  # (nodes + 1,) into the next one
-    touch_factor: Ints  # the factors that have the node in their scope
-    max_gates: Ints  # the factors of that kind
-    continuous: Ints  # the nodes that have a row of numbers
-    column: Ints  # (nodes,) which row that is, or -1
-    tables: int  # the factors before the probes
+    tables: int  # the factors before the query factors
     size: int  # length of the flat array
-    infers: bool  # if not, factors with a missing cell are left out
-    shares_probes: bool  # among equal pieces, whose posteriors are equal though not their draws
+    kind: Ints = _EMPTY  # (factors,)
+    child: Ints = _EMPTY  # (factors,) a factor is pruned together with this node
+    offset: Ints = _EMPTY  # (factors,) for a query factor: minus its number of cells
+    scope_start: Ints = np.zeros(1, np.int32)  # (factors + 1,) into the next three
+    scope_node: Ints = _EMPTY
+    scope_stride: Ints = _EMPTY
+    scope_rest: Ints = _EMPTY
+    touch_start: Ints = _EMPTY  # (nodes + 1,) into the next one
+    touch_factor: Ints = _EMPTY  # the factors that have the node in their scope
+    max_gates: Ints = _EMPTY  # the factors of that kind
+    continuous: Ints = _EMPTY  # the nodes that have a row of numbers
+    column: Ints = _EMPTY  # (nodes,) which row that is, or -1
+    infers: bool = True  # if not, factors with a missing cell are left out
+    shares_probes: bool = True  # among equal components: their posteriors agree, not their draws
 
 
 def table_factor(scope: Sequence[int], states: Sequence[int], offset: int) -> Factor:
@@ -65,45 +67,16 @@ def table_factor(scope: Sequence[int], states: Sequence[int], offset: int) -> Fa
 def build_graph(
     states: Sequence[int], factors: Sequence[Factor], size: int, wanted: Sequence[int] = ()
 ) -> Graph:
-    nothing = np.empty(0, np.int32)
-    empty = Graph(
-        states=np.array(states, np.int32),
-        wanted=np.isin(np.arange(len(states)), wanted),
-        kind=nothing,
-        child=nothing,
-        offset=nothing,
-        scope_start=np.zeros(1, np.int32),
-        scope_node=nothing,
-        scope_stride=nothing,
-        scope_rest=nothing,
-        touch_start=nothing,
-        touch_factor=nothing,
-        max_gates=nothing,
-        continuous=nothing,
-        column=nothing,
-        tables=len(factors),
-        size=size,
-        infers=True,
-        shares_probes=True,
-    )
-    return _extended(
-        empty,
-        kind=[factor.kind for factor in factors],
-        offset=[factor.offset for factor in factors],
-        lengths=[len(factor.scope) for factor in factors],
-        nodes=[*chain.from_iterable(factor.scope for factor in factors)],
-        strides=[*chain.from_iterable(factor.strides for factor in factors)],
-        rests=[*chain.from_iterable(each.rests or [0] * len(each.scope) for each in factors)],
-    )
+    is_wanted = np.isin(np.arange(len(states)), wanted)
+    return _with_factors(Graph(np.array(states, np.int32), is_wanted, len(factors), size), factors)
 
 
 def with_joint_probe(graph: Graph, nodes: Sequence[int]) -> Graph:
-    """One probe over these nodes, which must be missing in every record."""
+    """One query factor over these nodes, which must be missing in every record."""
     states = {node: int(graph.states[node]) for node in nodes}
     strides = [math.prod(states[later] for later in nodes[at + 1 :]) for at in range(len(nodes))]
-    cells = math.prod(states.values())
-    graph = wanting(graph, nodes)
-    return _extended(graph, [TABLE], [-cells], [len(nodes)], nodes, strides, [0] * len(nodes))
+    query = Factor(nodes, -math.prod(states.values()), strides)
+    return _with_factors(wanting(graph, nodes), [query])
 
 
 def wanting(graph: Graph, nodes: Ints | Sequence[int]) -> Graph:
@@ -113,11 +86,11 @@ def wanting(graph: Graph, nodes: Ints | Sequence[int]) -> Graph:
 
 
 def with_probes(graph: Graph, nodes: Ints, wanted: bool) -> Graph:
-    """A probe on each discrete one of these nodes. Unless `wanted`, they may still be pruned."""
+    """A query factor on each discrete one of these nodes. Unless `wanted`, they may be pruned."""
     graph = wanting(graph, nodes) if wanted else graph
     nodes = nodes[graph.column[nodes] < 0]
     zeros, ones = np.zeros(len(nodes)), np.ones(len(nodes))
-    return _extended(graph, zeros, -graph.states[nodes], ones, nodes, ones, zeros)
+    return _extended(graph, (zeros, -graph.states[nodes], ones), (nodes, ones, zeros))
 
 
 def with_more_slices(graph: Graph, width: int, slices: int) -> Graph:
@@ -130,23 +103,24 @@ def with_more_slices(graph: Graph, width: int, slices: int) -> Graph:
         tables=graph.tables + width * slices,
     )
     by_factor = graph.kind, graph.offset, np.diff(graph.scope_start)
-    kind, offset, lengths = (np.tile(each[-width:], slices) for each in by_factor)
-    strides, rests = (
-        np.tile(each[entries], slices) for each in (graph.scope_stride, graph.scope_rest)
-    )
     nodes = (graph.scope_node[entries] + shifts).ravel()
-    return _extended(longer, kind, offset, lengths, nodes, strides, rests)
+    others = (np.tile(each[entries], slices) for each in (graph.scope_stride, graph.scope_rest))
+    repeated = [np.tile(each[-width:], slices) for each in by_factor]
+    return _extended(longer, repeated, (nodes, *others))
 
 
-def _extended(
-    graph: Graph,
-    kind: object,
-    offset: object,
-    lengths: object,
-    nodes: object,
-    strides: object,
-    rests: object,
-) -> Graph:
+def _with_factors(graph: Graph, factors: Sequence[Factor]) -> Graph:
+    kinds, offsets = [each.kind for each in factors], [each.offset for each in factors]
+    nodes = [*chain.from_iterable(each.scope for each in factors)]
+    strides = [*chain.from_iterable(each.strides for each in factors)]
+    rests = [*chain.from_iterable(each.rests or [0] * len(each.scope) for each in factors)]
+    lengths = [len(each.scope) for each in factors]
+    return _extended(graph, (kinds, offsets, lengths), (nodes, strides, rests))
+
+
+def _extended(graph: Graph, by_factor: Sequence[object], by_entry: Sequence[object]) -> Graph:
+    (kind, offset, lengths), (nodes, strides, rests) = by_factor, by_entry
+
     def joined(old: Ints, new: object) -> Ints:
         return np.concatenate([old, np.asarray(new, np.int32)])
 

@@ -7,32 +7,31 @@ import numpy as np
 
 from bnfit.engine.continuous.marginalising import NO_DRAWS
 from bnfit.engine.discrete.circuits import Circuit
-from bnfit.engine.discrete.compiling import Loosening
-from bnfit.engine.discrete.loopy import Loose
+from bnfit.engine.discrete.compiling import Approximation
+from bnfit.engine.discrete.loopy import LoopyGraph
 from bnfit.engine.discrete.passes import Runner
 from bnfit.engine.factor_graph import Graph
-from bnfit.engine.hybrid import Planned, Section, sections
+from bnfit.engine.hybrid import Planned, Section, hybrid_chunks
 from bnfit.engine.runtime.threads import Workers
 from bnfit.engine.values import Points, Values, weighted_sum
 from bnfit.utils.arrays import Cells, Floats
 
-_SWEEPS = 50  # what a loose piece's cell costs, in those of a circuit
-_LOOSE_A_JOB = 16
+_SWEEPS = 50  # what an approximated component's cell costs, in those of a circuit
+_LOOPY_A_JOB = 16
 
 
 class Job(NamedTuple):
-    section: Section
-    source_weights: Floats
+    chunk: Section
+    likelihood_weights: Floats
     circuits: list[tuple[Circuit, Floats]]  # with the weight of each root
-    loose: list[tuple[Loose, float]]
+    loose: list[tuple[LoopyGraph, float]]
     cells: int
 
     @property
     def bytes(self) -> int:
-        parts = (
-            part for whole, weights in (*self.circuits, *self.loose) for part in (*whole, weights)
-        )
-        return self.section.bytes + sum(getattr(part, "nbytes", 0) for part in parts)
+        pairs = (*self.circuits, *self.loose)
+        parts = (part for whole, weights in pairs for part in (*whole, weights))
+        return self.chunk.bytes + sum(getattr(part, "nbytes", 0) for part in parts)
 
 
 class Inferred(NamedTuple):
@@ -52,29 +51,24 @@ def plan_jobs(
     widest: float | None,
     workers: Workers,
 ) -> list[Job]:
-    """Pieces over `widest` cells are left loose. Without it, one that is too wide is refused."""
+    """Components over `widest` cells are approximated. Without it, too wide a one is refused."""
     jobs: list[Job] = []
-    found: list[Loose] = []
-    for section, plans in sections(
-        graph, cells, records, None if widest is None else Loosening(widest, found)
-    ):
-        section.forget_places()
+    found: list[LoopyGraph] = []
+    approximation = None if widest is None else Approximation(widest, found)
+    for chunk, plans in hybrid_chunks(graph, cells, records, approximation):
+        chunk.forget_places()
         circuits = [_weighted(plan, weights) for plan in workers.while_open(plans)]
-        loose = [(piece, float(weights[piece.record])) for piece in found]
+        loopy = [(component, float(weights[component.record])) for component in found]
         found.clear()
-        shares = [(circuits, loose)]
-        if not len(graph.continuous):  # with no sources to share, they can go their own ways
-            shares = [([each], []) for each in circuits]
-            shares += [
-                ([], loose[at : at + _LOOSE_A_JOB]) for at in range(0, len(loose), _LOOSE_A_JOB)
-            ]
-        for exact, rough in shares:
-            work = sum(each.cells for each, _ in exact) + _SWEEPS * sum(
-                each.cells for each, _ in rough
-            )
-            jobs.append(
-                Job(section, weights[section.source_record], exact, rough, section.work + work)
-            )
+        parts = [(circuits, loopy)]
+        if not len(graph.continuous):  # with no virtual evidence to share, they can run apart
+            starts = range(0, len(loopy), _LOOPY_A_JOB)
+            parts = [([each], []) for each in circuits]
+            parts += [([], loopy[start : start + _LOOPY_A_JOB]) for start in starts]
+        for exact, approximated in parts:
+            work = chunk.work + sum(each.cells for each, _ in exact)
+            work += _SWEEPS * sum(each.cells for each, _ in approximated)
+            jobs.append(Job(chunk, weights[chunk.likelihood_record], exact, approximated, work))
     return [job for job in jobs if job.cells]
 
 
@@ -83,28 +77,27 @@ def run_jobs(
 ) -> Inferred:
     size, total, weighed = len(values.probs), 0.0, []
     counts, sums = np.zeros(size), np.zeros(len(values.regressions))
-    for section, source_weights, circuits, loose, _ in jobs:
-        total += weighted_sum(source_weights, section.load(runner, values))
-        for piece, weight in loose:
-            total += weight * runner.propagate(piece, weight)
+    for chunk, likelihood_weights, circuits, loose, _ in jobs:
+        total += weighted_sum(likelihood_weights, chunk.load(runner, values))
+        for component, weight in loose:
+            total += weight * runner.propagate(component, weight)
         for circuit, weights in circuits:
             total += weighted_sum(weights, runner.forward(circuit))
             runner.backward(circuit, weights, rng)
-        counts += runner.flow[:size]
-        key = int(rng.integers(2**62)) if rng and section.work else NO_DRAWS
-        weighed.append(section.add_sums(runner.flow, source_weights, values, sums, key))
+        counts += runner.adjoints[:size]
+        key = int(rng.integers(2**62)) if rng and chunk.work else NO_DRAWS
+        weighed.append(chunk.add_sums(runner, likelihood_weights, values, sums, key))
     return Inferred(total, counts, sums, weighed)
 
 
 def hidden_points(jobs: Sequence[Job]) -> list[tuple[Points, Floats]]:
     """In the order in which `run_jobs` weighs them, each with an even share of its record."""
-    return [(job.section.points, job.section.even_weights(job.source_weights)) for job in jobs]
+    return [(job.chunk.points, job.chunk.even_weights(job.likelihood_weights)) for job in jobs]
 
 
 def _weighted(plan: Planned, weights: Floats) -> tuple[Circuit, Floats]:
     steps, circuit, address = plan
-    record, root = steps.pieces.T
-    by_step = np.bincount(root, weights[record], len(address))
+    by_step = np.bincount(steps.roots["step"], weights[steps.roots["record"]], len(address))
     by_root = np.empty(circuit.memory - circuit.first_root)
     is_root = address >= circuit.first_root
     by_root[address[is_root] - circuit.first_root] = by_step[is_root]

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bnfit.engine.continuous.marginalising import NO_DRAWS, Components
-from bnfit.engine.continuous.observed import sample_measured, score_measured
+from bnfit.engine.continuous.observed import sample_continuous, score_continuous
 from bnfit.engine.discrete.counting import count_observed, score_observed
 from bnfit.engine.discrete.passes import Runner
 from bnfit.engine.discrete.sampling import sample_gaps
 from bnfit.engine.factor_graph import Graph
-from bnfit.engine.hybrid import sections
+from bnfit.engine.hybrid import hybrid_chunks
+from bnfit.engine.runtime.containers import Struct
 from bnfit.engine.runtime.jit import kernel, u64
 from bnfit.engine.runtime.threads import Workers, split
 from bnfit.engine.values import Values
@@ -22,13 +23,12 @@ _MAX_CELLS_A_TASK = 2**22
 _MIN_TASKS = 8
 
 
-class _Probed(NamedTuple):
-    """The probes of one circuit, after its backward pass."""
+class _Queried(NamedTuple):
+    """The query factors of one circuit, after its backward pass."""
 
-    record: Ints
-    factor: Ints
-    address: Ints  # of the probe's posterior in `flow`
-    flow: Floats
+    log: Struct  # each one's record and factor
+    address: Ints  # of each one's posterior in `adjoints`
+    adjoints: Floats
 
 
 def log_likelihoods(graph: Graph, cells: Cells, values: Values, workers: Workers) -> Floats:
@@ -38,13 +38,13 @@ def log_likelihoods(graph: Graph, cells: Cells, values: Values, workers: Workers
 def posteriors(
     graph: Graph, cells: Cells, values: Values, workers: Workers
 ) -> tuple[Floats, Floats]:
-    """Log-likelihoods, and (records, probes, cells): posteriors, or zeros where none is hidden."""
+    """Log-likelihoods, and (records, query factors, cells): posteriors, or 0 if none is hidden."""
     entries = np.arange(-graph.offset[-1])
     found = np.zeros((cells.codes.shape[1], len(graph.child) - graph.tables, len(entries)))
 
-    def keep(probed: _Probed) -> None:
-        probes = probed.record, probed.factor - graph.tables
-        found[probes] = probed.flow[probed.address[:, None] + entries]
+    def keep(queried: _Queried) -> None:
+        queries = queried.log["record"], queried.log["factor"] - graph.tables
+        found[queries] = queried.adjoints[queried.address[:, None] + entries]
 
     return _answer(graph, cells, values, workers, keep), found
 
@@ -54,28 +54,28 @@ class RepeatedPosterior:
 
     def __init__(self, graph: Graph, cells: Cells) -> None:
         self._graph, self._cells, self._runner = graph, cells, Runner()
-        self._section, plans = next(sections(graph, cells, range(1)))
+        self._chunk, plans = next(hybrid_chunks(graph, cells, range(1)))
         self._plans = [
-            (circuit, address[steps.pieces[:, 1]] - circuit.first_root, address[steps.probes[:, 2]])
-            for steps, circuit, address in plans
+            (circuit, at[steps.roots["step"]] - circuit.first_root, at[steps.queries["step"]])
+            for steps, circuit, at in plans
         ]
         observed = count_observed(graph, cells.codes, np.ones(1), range(1))
         self._seen = np.flatnonzero(observed)
         self._times = observed[self._seen]
 
     def under(self, values: Values) -> tuple[float, Floats, Components]:
-        """The log-likelihood, the posterior over the probe if there is one, and the unknowns."""
+        """The log-likelihood, the posterior over any query factor, and the missing numbers."""
         graph, runner, found = self._graph, self._runner, np.ones(1)
         log_likelihood = (self._times * values.logs[self._seen]).sum()
-        log_likelihood += self._section.load(runner, values).sum()
+        log_likelihood += self._chunk.load(runner, values).sum()
         if len(graph.continuous):
-            log_likelihood += score_measured(graph, self._cells, values, range(1))[0]
-        for circuit, roots, probes in self._plans:
+            log_likelihood += score_continuous(graph, self._cells, values, range(1))[0]
+        for circuit, roots, queries in self._plans:
             log_likelihood += runner.forward(circuit)[roots].sum()
             runner.backward(circuit, 1.0)
-            for address in probes:
-                found = runner.flow[address : address - graph.offset[-1]].copy()
-        return float(log_likelihood), found, self._section.components(runner.flow, values)
+            for address in queries:
+                found = runner.adjoints[address : address - graph.offset[-1]].copy()
+        return float(log_likelihood), found, self._chunk.mixtures(runner, values)
 
 
 def completions(
@@ -89,14 +89,14 @@ def completions(
 ) -> tuple[Floats, Cells, Floats]:
     """Log-likelihoods; the records with their gaps filled; and the variance of each number.
 
-    A gap with a probe of its own takes its most probable state, and a number that was not pruned
-    its mean. With `jointly` the states are the most probable completion (whose log-probability
-    then stands for the record's), and with `rng` all are a joint draw.
+    A gap with a query factor takes its most probable state, and a number that was not pruned its
+    mean. With `jointly` the states are the most probable completion (whose log-probability then
+    stands for the record's), and with `rng` all are a joint draw.
     """
     filled, variances = cells.copy(), np.zeros(cells.numbers.shape)
 
-    def keep(probed: _Probed) -> None:
-        _take_likeliest(graph, probed, filled.codes)
+    def keep(queried: _Queried) -> None:
+        _take_likeliest(graph, queried, filled.codes)
 
     def keep_numbers(parts: Components) -> None:
         places, first, which = np.unique(parts.place, return_index=True, return_inverse=True)
@@ -122,7 +122,7 @@ def sample_forward(
 
     list(workers.map(run, _tasks(graph, cells.codes)))
     if len(graph.continuous):
-        sample_measured(graph, cells, values, rng)
+        sample_continuous(graph, cells, values, rng)
 
 
 def _tasks(graph: Graph, codes: Codes) -> list[range]:
@@ -135,7 +135,7 @@ def _answer(
     cells: Cells,
     values: Values,
     workers: Workers,
-    keep: Callable[[_Probed], None] | None = None,
+    keep: Callable[[_Queried], None] | None = None,
     keep_numbers: Callable[[Components], None] | None = None,
     maximise: bool = False,
     rng: np.random.Generator | None = None,
@@ -149,7 +149,7 @@ def _answer(
         records, runner, rng = tasks[task], Runner(), rngs[task]
         scores = score_observed(graph, codes, padded_logs, records)
         if len(graph.continuous):
-            scores += score_measured(graph, cells, values, records)
+            scores += score_continuous(graph, cells, values, records)
         if not len(graph.max_gates) and codes[:, records.start : records.stop].min(initial=0) >= 0:
             return scores
 
@@ -157,32 +157,30 @@ def _answer(
             by_record = np.bincount(record - record[0], logs)
             scores[record[0] - records.start :][: len(by_record)] += by_record
 
-        for section, plans in sections(graph, cells, records):
-            if len(tops := section.load(runner, values)):
-                add(section.source_record, tops)
+        for chunk, plans in hybrid_chunks(graph, cells, records):
+            if len(tops := chunk.load(runner, values)):
+                add(chunk.likelihood_record, tops)
             for steps, circuit, address in workers.while_open(plans):
-                record, root = steps.pieces.T
                 logs = runner.forward(circuit, maximise=maximise)
-                add(record, logs[address[root] - circuit.first_root])
+                add(steps.roots["record"], logs[address[steps.roots["step"]] - circuit.first_root])
                 if keep is not None:
                     runner.backward(circuit, 1.0, rng)
-                    record, factor, step = np.ascontiguousarray(steps.probes.T)
-                    keep(_Probed(record, factor, address[step], runner.flow))
-            if keep_numbers is not None and section.work:
+                    keep(_Queried(steps.queries, address[steps.queries["step"]], runner.adjoints))
+            if keep_numbers is not None and chunk.work:
                 key = NO_DRAWS if rng is None else int(rng.integers(2**62))
-                keep_numbers(section.components(runner.flow, values, key))
+                keep_numbers(chunk.mixtures(runner, values, key))
         return scores
 
     return np.concatenate(list(workers.map(run, range(len(tasks)))))
 
 
 @kernel
-def _take_likeliest(graph: Graph, probed: _Probed, filled: Codes) -> None:
-    for probe in range(len(probed.record)):
-        node, first = graph.child[probed.factor[probe]], probed.address[probe]
-        best = 0
+def _take_likeliest(graph: Graph, queried: _Queried, filled: Codes) -> None:
+    for query in range(len(queried.log)):
+        node, first = graph.child[queried.log[query].factor], queried.address[query]
+        best, posterior = 0, queried.adjoints
         for state in range(1, graph.states[node]):
             # A tie goes to the first state, however rounding fell.
-            if probed.flow[u64(first + state)] > probed.flow[u64(first + best)] * (1.0 + 1e-12):
+            if posterior[u64(first + state)] > posterior[u64(first + best)] * (1.0 + 1e-12):
                 best = state
-        filled[node, probed.record[probe]] = best
+        filled[node, queried.log[query].record] = best

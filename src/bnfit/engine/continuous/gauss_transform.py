@@ -39,6 +39,21 @@ class Boxes(NamedTuple):
     series_of: Ints  # (boxes,) or -1
 
 
+class _Grid(NamedTuple):
+    low: float
+    per_unit: float
+    sums: Floats  # by the point below: all weight, and what goes to the next
+    below: Ints  # for a run of values
+    share: Floats
+
+
+class _Interpolant(NamedTuple):
+    low: float
+    width: float  # of each stretch
+    series_of: Ints  # (stretches,) or -1
+    series: Floats
+
+
 def boxes_of(points: Floats, weights: Floats, bandwidth: float) -> Boxes:
     """For points that are sorted, with weights above 0."""
     start, series_of = np.empty((2, len(points) + 1), np.int64)
@@ -72,7 +87,7 @@ def log_sums(boxes: Boxes, places: Floats) -> Floats:
     series_of = np.full(stretch.max() + 1, -1)
     series_of[crowded[is_smooth]] = np.flatnonzero(is_smooth)
     out = np.empty(len(places))
-    _interpolate(within, low, width, stretch, series_of, series, out)
+    _interpolate(_Interpolant(low, width, series_of, series), within, stretch, out)
     left = np.flatnonzero(np.isnan(out))
     out[left] = _log_sums_at(boxes, places[left])
     return out
@@ -87,31 +102,23 @@ def _log_sums_at(boxes: Boxes, places: Floats) -> Floats:
 
 def cumulative_sums(points: Floats, weights: Floats, bandwidth: float, places: Floats) -> Floats:
     """The weighted sum of the kernels' distribution functions."""
-    reach = _REACH * bandwidth
-    first, stop = (np.searchsorted(points, places + shift) for shift in (-reach, reach))
-    out = np.append(0.0, weights.cumsum())[first]
-    _add_cumulative(points, weights, bandwidth, places, first, stop, out)
+    near = np.searchsorted(points, places[:, None] + _REACH * bandwidth * np.array([-1.0, 1.0]))
+    out = np.append(0.0, weights.cumsum())[near[:, 0]]
+    _add_cumulative(points, weights, 1.0 / (bandwidth * math.sqrt(2.0)), places, near, out)
     return out
 
 
 def binned(values: Floats, weights: Floats | None, low: float, step: float, size: int) -> Floats:
     """Each value's weight, split between the grid points on either side. It ignores the rest."""
-    sums = np.zeros((size + 1, 2))  # by the point below: all weight, and what goes to the next
-    scratch = np.empty(_RUN, np.int32), np.empty(_RUN)
-    _bin(values, np.empty(0) if weights is None else weights, low, 1.0 / step, sums, *scratch)
+    sums = np.zeros((size + 1, 2))
+    grid = _Grid(low, 1.0 / step, sums, np.empty(_RUN, np.int32), np.empty(_RUN))
+    _bin(values, np.empty(0) if weights is None else weights, grid)
     return sums[:size, 0] + np.diff(-sums[:size, 1], prepend=0.0)
 
 
 @kernel
-def _bin(
-    values: Floats,
-    weights: Floats,
-    low: float,
-    per_unit: float,
-    sums: Floats,
-    below: Ints,
-    share: Floats,
-) -> None:
+def _bin(values: Floats, weights: Floats, grid: _Grid) -> None:
+    low, per_unit, sums, below, share = grid
     spare = len(sums) - 1.0
     for first in range(u64(0), u64(len(values)), u64(_RUN)):
         count = min(u64(_RUN), u64(len(values)) - first)
@@ -182,24 +189,14 @@ def _log_sums(boxes: Boxes, places: Floats, above: Ints, box_above: Ints, out: F
 
 
 @kernel
-def _interpolate(
-    places: Floats,
-    low: float,
-    width: float,
-    stretch: Ints,
-    series_of: Ints,
-    series: Floats,
-    out: Floats,
-) -> None:
+def _interpolate(interpolant: _Interpolant, places: Floats, stretch: Ints, out: Floats) -> None:
     """By Clenshaw's recurrence; NaN where a stretch has no series."""
+    low, width, series_of, series = interpolant
     for index in range(len(places)):
         row, out[index] = series_of[u64(stretch[index])], math.nan
         if row >= 0:
-            x, ahead, further = (
-                2.0 * ((places[index] - low) / width - stretch[index]) - 1.0,
-                0.0,
-                0.0,
-            )
+            x = 2.0 * ((places[index] - low) / width - stretch[index]) - 1.0
+            ahead = further = 0.0
             for term in range(len(_NODES) - 1, 0, -1):
                 ahead, further = series[u64(row), u64(term)] + 2.0 * x * ahead - further, ahead
             out[index] = series[u64(row), 0] + x * ahead - further
@@ -221,15 +218,9 @@ def _box_sum(boxes: Boxes, box: int, place: float, scale: float, nearest: float)
 
 @kernel
 def _add_cumulative(
-    points: Floats,
-    weights: Floats,
-    bandwidth: float,
-    places: Floats,
-    first: Ints,
-    stop: Ints,
-    out: Floats,
+    points: Floats, weights: Floats, scale: float, places: Floats, near: Ints, out: Floats
 ) -> None:
-    scale = 1.0 / (bandwidth * math.sqrt(2.0))
     for index in range(len(places)):
-        for point in range(first[index], stop[index]):
+        first, stop = near[index]
+        for point in range(first, stop):
             out[index] += 0.5 * weights[point] * math.erfc((points[point] - places[index]) * scale)

@@ -1,54 +1,57 @@
-"""Integrate the unknown numbers out of clusters, many of one pattern side by side.
+"""Integrate the missing numbers out of Gaussian components, many of one signature side by side.
 
-Under one setting of its hidden parents, a cluster is a least-squares problem in its unknowns, with
-an equation for each factor. Givens rotations make that triangular: unlike the normal equations,
-they stay accurate where a variance is tiny. The triangle is banded, so a long chain of unknowns
-takes linear time. It is the same for all the clusters of a pattern, which lie along the innermost
-axis, the *lanes*.
+Under one configuration of its hidden parents, a component is a least-squares problem in its
+unknowns, with an equation for each factor. Givens rotations make that triangular, as in a
+square-root information filter: unlike the normal equations, they stay accurate where a variance is
+tiny. The triangle is banded, so a long chain of unknowns takes linear time. It is the same for all
+the components of a signature, which lie along the innermost axis, the *lanes*.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from bnfit.engine.continuous.components import (
-    BAND,
-    FACTORS,
-    HEADER,
-    IS_DENSITY,
-    SETTINGS,
-    SLOTS,
-    UNKNOWNS,
-    Clusters,
-)
-from bnfit.engine.runtime.containers import NONE
+from bnfit.engine.continuous import components as fields
+from bnfit.engine.continuous.components import GaussianComponents
+from bnfit.engine.continuous.row_layout import centre_at, slope_at, square_at
+from bnfit.engine.runtime.containers import NONE, Struct, new_struct, struct_type
 from bnfit.engine.runtime.hashing import normal
 from bnfit.engine.runtime.jit import i64, inline, inline_reassoc, kernel, u64
 from bnfit.utils.arrays import Floats, Ints
 
-LOGS, SUMS, UNKNOWN = range(3)
-"""Tasks: add log-densities to the sources' cells; or, under the weights in those cells, add to the
-lines' sums or describe each unknown."""
-
 NO_DRAWS = -1
 
+_LOG_DENSITIES, _SUMS, _MIXTURES = range(3)  # the outputs, which share one kernel's code
 _LANES, _FEW_LANES = 256, 2
 _NUMBERS_IN_CACHE = 2**14
+_FACTOR = struct_type("row members first_member")
+_UNKNOWN = struct_type("slot row centre")  # of its own regression: its address, and its centre's
+_CURSOR = struct_type("written random")
 
 
 class Components(NamedTuple):
-    """Each is one normal part of the distribution of a missing number."""
+    """Each is one normal term of the mixture that a missing number follows."""
 
     place: Ints  # in the flattened records
-    row: Ints  # of the node's own line
+    row: Ints  # of the node's own regression
     weight: Floats
     mean: Floats
     variance: Floats
 
 
-def components_for(size: int) -> Components:
+def empty_mixtures(size: int) -> Components:
     return Components(*np.empty((2, size), np.int64), *np.empty((3, size)))
+
+
+class _Task(NamedTuple):
+    output: int
+    components: GaussianComponents
+    regressions: Floats
+    cells: Floats  # of the likelihood factors: they take log-densities, or give weights
+    key: int = NO_DRAWS  # with one, unknowns are drawn, as often as their weight says
+    sums: Floats = np.empty(0)
+    mixtures: Components = empty_mixtures(0)
 
 
 class _Scratch(NamedTuple):
@@ -61,19 +64,9 @@ class _Scratch(NamedTuple):
     triangle: Floats  # (unknowns, width) from the diagonal on
     covariance: Floats  # alike
     equation: Floats  # (unknowns,)
-    factors: Ints  # (factors, 3): its row; where its members are in the patterns; how many
-    unknowns: Ints  # (unknowns, 3): its slot; its own row; where that row holds its height
-    tally: Ints  # components written; the position of the next random number
-
-
-class _Job(NamedTuple):
-    clusters: Clusters
-    lines: Floats
-    task: int
-    cells: Floats
-    sums: Floats
-    out: Components
-    draws: bool
+    factors: Struct  # an array of _FACTOR
+    unknowns: Struct  # an array of _UNKNOWN
+    cursor: Struct
 
 
 class _Size(NamedTuple):
@@ -83,79 +76,80 @@ class _Size(NamedTuple):
     lanes: int
 
 
-def integrate(
-    clusters: Clusters,
-    lines: Floats,
-    task: int,
-    cells: Floats,
-    sums: Floats | None = None,
-    out: Components | None = None,
-    key: int = NO_DRAWS,
-) -> int:
-    """With a `key`, unknowns are drawn, as often as their weight says. Returns `out`'s length."""
-    header = clusters.patterns[clusters.pattern_start[:, None] + np.arange(HEADER)].astype(np.int64)
-    most = header.max(axis=0, initial=1)
-    banded = (header[:, UNKNOWNS] * (header[:, BAND] + 1)).max(initial=0)
-    by_slot, by_lane = [max(most[SLOTS], _NUMBERS_IN_CACHE) + _LANES] * 3, [_LANES] * 3
-    floats: list[Any] = [*map(np.empty, (*by_slot, *by_lane, banded, banded))]
-    tables = [np.empty((most[field], 3), np.int64) for field in (FACTORS, UNKNOWNS)]
-    scratch = _Scratch._make([*floats, np.zeros(most[UNKNOWNS]), *tables, np.array([0, key])])
-    sums, out = np.empty(0) if sums is None else sums, out or components_for(0)
-    _integrate(_Job(clusters, lines, task, cells, sums, out, key != NO_DRAWS), scratch)
-    return int(scratch.tally[0])
+def add_log_densities(found: GaussianComponents, regressions: Floats, cells: Floats) -> None:
+    _carry_out(_Task(_LOG_DENSITIES, found, regressions, cells))
+
+
+def add_expected_sums(
+    found: GaussianComponents, regressions: Floats, weights: Floats, key: int, sums: Floats
+) -> None:
+    _carry_out(_Task(_SUMS, found, regressions, weights, key, sums))
+
+
+def mixtures(
+    found: GaussianComponents, regressions: Floats, weights: Floats, key: int
+) -> Components:
+    groups = found.groups
+    out = empty_mixtures((groups["count"] * groups["unknowns"] * groups["configurations"]).sum())
+    written = _carry_out(_Task(_MIXTURES, found, regressions, weights, key, mixtures=out))
+    return Components._make(each[:written] for each in out)
+
+
+def _carry_out(task: _Task) -> int:
+    groups, cursor = task.components.groups, new_struct(_CURSOR)
+    slots, factors, unknowns = (
+        groups[at].max(initial=1) for at in ("slots", "factors", "unknowns")
+    )
+    banded = (groups["unknowns"] * (groups["band"] + 1)).max(initial=0)
+    sizes = [max(slots, _NUMBERS_IN_CACHE) + _LANES] * 3 + [_LANES] * 3 + [banded] * 2
+    tables = np.zeros(unknowns), np.empty(factors, _FACTOR), np.empty(unknowns, _UNKNOWN)
+    cursor["random"] = task.key
+    _integrate(task, _Scratch._make([*map(np.empty, sizes), *tables, cursor]))
+    return int(cursor["written"])
 
 
 @kernel
-def _integrate(job: _Job, scratch: _Scratch) -> None:
-    words, starts = job.clusters.patterns, job.clusters.first
-    for pattern in range(len(starts) - 1):
-        header, count = job.clusters.pattern_start[pattern], starts[pattern + 1] - starts[pattern]
-        factors, unknowns = i64(words[header + FACTORS]), i64(words[header + UNKNOWNS])
-        width, most = words[header + BAND] + 1, _NUMBERS_IN_CACHE // words[header + SLOTS]
-        first = count if words[header + IS_DENSITY] else i64(0)
-        while first < count:
-            lanes = min(_LANES, most, count - first)
+def _integrate(task: _Task, scratch: _Scratch) -> None:
+    for group in task.components.groups:
+        factors, unknowns, width = group.factors, group.unknowns, group.band + 1
+        first = group.count if group.is_density else i64(0)
+        while first < group.count:
+            lanes = min(_LANES, _NUMBERS_IN_CACHE // group.slots, group.count - first)
             if lanes > _FEW_LANES:
-                _run(job, pattern, first, _Size(factors, unknowns, width, lanes), scratch)
+                _run(task, group, first, _Size(factors, unknowns, width, lanes), scratch)
             else:  # compiled apart, with the loops over lanes gone
                 lanes = i64(1)
-                _run(job, pattern, first, _Size(factors, unknowns, width, i64(1)), scratch)
+                _run(task, group, first, _Size(factors, unknowns, width, i64(1)), scratch)
             first += lanes
 
 
 @inline
-def _run(job: _Job, pattern: int, first: int, size: _Size, scratch: _Scratch) -> None:
-    """Take `size.lanes` clusters of a pattern, from the `first` on, through every setting."""
-    clusters, lanes, task = job.clusters, u64(size.lanes), job.task
-    header, count = (
-        clusters.pattern_start[pattern],
-        clusters.first[pattern + 1] - clusters.first[pattern],
-    )
-    given, targets = clusters.number_start[pattern] + first, u64(clusters.first[pattern] + first)
-    for slot in range(u64(clusters.patterns[header + SLOTS])):
+def _run(task: _Task, group: Struct, first: int, size: _Size, scratch: _Scratch) -> None:
+    """Take `size.lanes` components of a group, from the `first` on, through every configuration."""
+    found, lanes, scores = task.components, u64(size.lanes), task.output == _LOG_DENSITIES
+    given, count, targets = u64(group.given + first), u64(group.count), u64(group.first + first)
+    for slot in range(u64(group.slots)):
         for lane in range(lanes):
-            scratch.numbers[slot * lanes + lane] = clusters.numbers[
-                u64(given) + slot * u64(count) + lane
-            ]
-    is_drawn = job.draws and size.unknowns > 0
-    for setting in range(u64(clusters.patterns[header + SETTINGS])):
-        if task != LOGS and _gather(job, targets, setting, lanes, scratch.total) == 0.0:
+            scratch.numbers[slot * lanes + lane] = found.numbers[given + slot * count + lane]
+    is_drawn = task.key != NO_DRAWS and size.unknowns > 0
+    for configuration in range(u64(group.configurations)):
+        if not scores and _gather(task, targets, configuration, lanes, scratch.total) == 0.0:
             continue
-        _choose_rows(job, header + HEADER, setting, size, scratch)
-        if task == LOGS or size.unknowns:
-            constant = _triangulate(job, size, scratch)
-            if task == LOGS:
+        _choose_rows(task, group.body, configuration, size, scratch)
+        if scores or size.unknowns:
+            constant = _triangulate(task, size, scratch)
+            if scores:
                 for lane in range(lanes):
-                    cell = u64(clusters.cell[targets + lane]) + setting
-                    job.cells[cell] += constant + scratch.total[lane]
+                    cell = u64(found.cell[targets + lane]) + configuration
+                    task.cells[cell] += constant + scratch.total[lane]
                 continue
         _invert(size, is_drawn, scratch)
         while _take_weights(scratch.total, is_drawn, lanes, scratch.counted) > 0.0:
-            _solve(job, size, is_drawn, scratch)
-            if task == SUMS:
-                _add_sums(job, u64(clusters.patterns[header + SLOTS]), size, scratch)
+            _solve(task.regressions, size, is_drawn, scratch)
+            if task.output == _SUMS:
+                _add_sums(task, u64(group.slots), size, scratch)
             else:
-                _describe(job, given, count, size, scratch)
+                _describe(task, group, first, size, scratch)
             if not is_drawn:
                 break
 
@@ -167,10 +161,10 @@ def _fill(out: Floats, start: int, count: int, value: float) -> None:
 
 
 @inline_reassoc
-def _gather(job: _Job, targets: int, setting: int, lanes: int, weights: Floats) -> float:
+def _gather(task: _Task, targets: int, configuration: int, lanes: int, weights: Floats) -> float:
     total = 0.0
     for lane in range(lanes):
-        weights[lane] = job.cells[u64(job.clusters.cell[targets + lane]) + setting]
+        weights[lane] = task.cells[u64(task.components.cell[targets + lane]) + configuration]
         total += weights[lane]
     return total
 
@@ -186,54 +180,59 @@ def _take_weights(left: Floats, one_each: bool, lanes: int, taken: Floats) -> fl
 
 
 @inline
-def _choose_rows(job: _Job, position: int, setting: int, size: _Size, scratch: _Scratch) -> None:
-    """Find each factor's line under this setting, and put each unknown at its line's height."""
-    words = job.clusters.patterns
-    for factor in range(u64(size.factors)):
-        row, members = i64(words[u64(position)]), i64(words[u64(position + 2)])
-        parent, stop = position + 3, position + 3 + 3 * words[u64(position + 1)]
-        while parent < stop:
-            above = np.uint32(np.uint32(setting) // np.uint32(words[u64(parent)]))
-            row += i64(above % np.uint32(words[u64(parent + 1)])) * words[u64(parent + 2)]
-            parent += 3
-        scratch.factors[factor, 0], scratch.factors[factor, 1] = row, stop
-        scratch.factors[factor, 2] = members
-        position = stop + 2 * members
-        slot, unknown = i64(words[u64(position - 2)]), words[u64(position - 1)]
-        if unknown != NONE:
-            scratch.unknowns[u64(unknown), 0], scratch.unknowns[u64(unknown), 1] = slot, row
-            scratch.unknowns[u64(unknown), 2] = row + members
-            _fill(scratch.numbers, slot * size.lanes, size.lanes, job.lines[u64(row + members)])
+def _member(words: Ints, first: int, member: int) -> tuple[int, int]:
+    """Its slot, unsigned; and which unknown it is, or NONE."""
+    position = first + fields.MEMBER_WORDS * member
+    return u64(words[u64(position + fields.SLOT)]), i64(words[u64(position + fields.UNKNOWN)])
 
 
 @inline
-def _triangulate(job: _Job, size: _Size, scratch: _Scratch) -> float:
-    """For LOGS, the log-densities are the result plus `scratch.total`."""
-    words, lines, lanes, scores = (
-        job.clusters.patterns,
-        job.lines,
-        u64(size.lanes),
-        job.task == LOGS,
-    )
+def _choose_rows(
+    task: _Task, position: int, configuration: int, size: _Size, out: _Scratch
+) -> None:
+    """Find each factor's regression, and put each unknown at the centre of its own."""
+    words = task.components.words
+    for index in range(u64(size.factors)):
+        row = i64(words[u64(position + fields.ADDRESS)])
+        members = i64(words[u64(position + fields.MEMBERS)])
+        parents, position = words[u64(position + fields.PARENTS)], position + fields.HEAD_WORDS
+        stop = position + fields.PARENT_WORDS * parents
+        while position < stop:
+            above = np.uint32(configuration) // np.uint32(words[u64(position + fields.CELL_STRIDE)])
+            state = np.uint32(above) % np.uint32(words[u64(position + fields.STATES)])
+            row += i64(state) * words[u64(position + fields.ROW_STRIDE)]
+            position += fields.PARENT_WORDS
+        factor, position = out.factors[index], stop + fields.MEMBER_WORDS * members
+        factor.row, factor.members, factor.first_member = row, members, stop
+        slot, unknown = _member(words, stop, members - 1)
+        if unknown != NONE:
+            own, centre = out.unknowns[u64(unknown)], centre_at(row, members - 1)
+            own.slot, own.row, own.centre = slot, row, centre
+            _fill(out.numbers, i64(slot) * size.lanes, size.lanes, task.regressions[centre])
+
+
+@inline
+def _triangulate(task: _Task, size: _Size, scratch: _Scratch) -> float:
+    """Where log-densities are the output, they are the result plus `scratch.total`."""
+    regressions, lanes, scores = task.regressions, u64(size.lanes), task.output == _LOG_DENSITIES
     _fill(scratch.triangle, i64(0), size.unknowns * size.width, 0.0)
     _fill(scratch.right, i64(0), size.unknowns * size.lanes, 0.0)
     if scores:
         _fill(scratch.total, i64(0), size.lanes, 0.0)
     constant, product = 0.5 * (size.unknowns - size.factors) * math.log(math.tau), 1.0
     latest = i64(-1)
-    for factor in range(u64(size.factors)):
-        row, position = scratch.factors[factor, 0], scratch.factors[factor, 1]
-        members, earliest = scratch.factors[factor, 2], size.unknowns
-        scale = 1.0 / math.sqrt(lines[u64(row)])
+    for index in range(u64(size.factors)):
+        factor, earliest = scratch.factors[index], size.unknowns
+        row, members, first = factor.row, factor.members, factor.first_member
+        scale = 1.0 / math.sqrt(regressions[u64(row)])
         for member in range(members):
-            slot, unknown = words[u64(position + 2 * member)], words[u64(position + 2 * member + 1)]
-            along = scale * _along(lines, row, members, member)
-            centre = lines[u64(row + 1 + member)]
+            slot, unknown = _member(task.components.words, first, member)
+            along = scale * _along(regressions, row, members, member)
+            centre = regressions[centre_at(row, member)]
             for lane in range(lanes):
                 so_far = scratch.residual[lane] if member else 0.0
-                scratch.residual[lane] = so_far + along * (
-                    scratch.numbers[u64(slot) * lanes + lane] - centre
-                )
+                apart = scratch.numbers[slot * lanes + lane] - centre
+                scratch.residual[lane] = so_far + along * apart
             if unknown != NONE:
                 scratch.equation[u64(unknown)] = along
                 earliest, latest = min(earliest, unknown), max(latest, unknown)
@@ -247,19 +246,16 @@ def _triangulate(job: _Job, size: _Size, scratch: _Scratch) -> float:
     if not scores:
         return 0.0
     for unknown in range(size.unknowns):
-        constant, product = _times(
-            constant, product, 1.0 / scratch.triangle[u64(unknown * size.width)]
-        )
+        diagonal = scratch.triangle[u64(unknown * size.width)]
+        constant, product = _times(constant, product, 1.0 / diagonal)
     return constant + math.log(product)
 
 
 @inline
-def _times(logarithm: float, product: float, factor: float) -> tuple[float, float]:
+def _times(log: float, product: float, factor: float) -> tuple[float, float]:
     """A running product, moved into its logarithm before it can leave the floats' range."""
     product *= factor
-    return (
-        (logarithm, product) if 1e-100 < product < 1e100 else (logarithm + math.log(product), 1.0)
-    )
+    return (log, product) if 1e-100 < product < 1e100 else (log + math.log(product), 1.0)
 
 
 @inline
@@ -307,7 +303,7 @@ def _covariance(one: int, other: int, size: _Size, scratch: _Scratch) -> float:
 
 
 @inline
-def _solve(job: _Job, size: _Size, is_drawn: bool, scratch: _Scratch) -> None:
+def _solve(regressions: Floats, size: _Size, is_drawn: bool, scratch: _Scratch) -> None:
     """Put each unknown at its mean, or at a draw."""
     lanes, solved = u64(size.lanes), scratch.solved
     for unknown in range(size.unknowns - 1, -1, -1):
@@ -316,86 +312,77 @@ def _solve(job: _Job, size: _Size, is_drawn: bool, scratch: _Scratch) -> None:
             solved[own + lane] = scratch.right[own + lane]
         for lane in range(lanes * u64(is_drawn)):
             if scratch.counted[lane] > 0.0:
-                solved[own + lane] += normal(u64(scratch.tally[1]))
-                scratch.tally[1] += 1
+                solved[own + lane] += normal(u64(scratch.cursor.random))
+                scratch.cursor.random += 1
         for step in range(1, min(size.width, size.unknowns - unknown)):
             factor = scratch.triangle[u64(row + step)]
             for lane in range(lanes):
                 solved[own + lane] += factor * solved[own + u64(step) * lanes + lane]
-        slot = u64(scratch.unknowns[u64(unknown), 0]) * lanes
-        height, factor = (
-            job.lines[u64(scratch.unknowns[u64(unknown), 2])],
-            -scratch.triangle[u64(row)],
-        )
+        where, factor = scratch.unknowns[u64(unknown)], -scratch.triangle[u64(row)]
+        slot, centre = u64(where.slot) * lanes, regressions[u64(where.centre)]
         for lane in range(lanes):
             solved[own + lane] *= factor
-            scratch.numbers[slot + lane] = height + solved[own + lane]
+            scratch.numbers[slot + lane] = centre + solved[own + lane]
 
 
 @inline
-def _add_sums(job: _Job, spare: int, size: _Size, scratch: _Scratch) -> None:
-    """About each line, as `moments` describes."""
-    words, lines, sums, lanes = job.clusters.patterns, job.lines, job.sums, u64(size.lanes)
+def _add_sums(task: _Task, spare: int, size: _Size, scratch: _Scratch) -> None:
+    """About each regression, as `moments` describes."""
+    words, regressions, lanes = task.components.words, task.regressions, u64(size.lanes)
     weight = _total(scratch.counted, lanes)
-    for factor in range(u64(size.factors)):
-        row, position = scratch.factors[factor, 0], scratch.factors[factor, 1]
-        members = scratch.factors[factor, 2]
-        sums[u64(row)] += weight
+    for index in range(u64(size.factors)):
+        factor = scratch.factors[index]
+        row, members, first = factor.row, factor.members, factor.first_member
+        task.sums[u64(row)] += weight
         for member in range(max(members - 1, 1)):
-            slot, unknown = words[u64(position + 2 * member)], words[u64(position + 2 * member + 1)]
-            sums[u64(row + 1 + member)] += _weigh(
-                u64(slot), lines[u64(row + 1 + member)], lanes, scratch
-            )
+            (slot, unknown), centre = _member(words, first, member), centre_at(row, member)
+            task.sums[centre] += _weigh(slot, regressions[centre], lanes, scratch)
             for other in range(member + 1):
-                slot, fellow = (
-                    words[u64(position + 2 * other)],
-                    words[u64(position + 2 * other + 1)],
-                )
-                total = _product(u64(slot), lines[u64(row + 1 + other)], lanes, scratch)
+                slot, fellow = _member(words, first, other)
+                total = _product(slot, regressions[centre_at(row, other)], lanes, scratch)
                 if (unknown | fellow) >= 0:
-                    total += weight * _covariance(i64(unknown), i64(fellow), size, scratch)
-                sums[u64(row + 1 + members + member * members + other)] += total
+                    total += weight * _covariance(unknown, fellow, size, scratch)
+                task.sums[square_at(row, members, member, other)] += total
         if members > 1:
-            _add_residuals(job, factor, spare, weight, size, scratch)
+            _add_residuals(task, factor, spare, weight, size, scratch)
 
 
 @inline
 def _add_residuals(
-    job: _Job, factor: int, spare: int, weight: float, size: _Size, scratch: _Scratch
+    task: _Task, factor: Struct, spare: int, weight: float, size: _Size, scratch: _Scratch
 ) -> None:
     """The sums of a node that has continuous parents. The spare slot takes its residuals."""
-    words, lines, sums, lanes = job.clusters.patterns, job.lines, job.sums, u64(size.lanes)
-    row, position = scratch.factors[factor, 0], scratch.factors[factor, 1]
-    members = scratch.factors[factor, 2]
+    words, regressions, lanes = task.components.words, task.regressions, u64(size.lanes)
+    row, members, first = factor.row, factor.members, factor.first_member
     for member in range(members):
-        first, centre = u64(words[u64(position + 2 * member)]) * lanes, lines[u64(row + 1 + member)]
-        along = _along(lines, row, members, member)
+        slot, centre = _member(words, first, member)[0], regressions[centre_at(row, member)]
+        along = _along(regressions, row, members, member)
         for lane in range(lanes):
             so_far = scratch.numbers[spare * lanes + lane] if member else 0.0
-            apart = scratch.numbers[first + lane] - centre
+            apart = scratch.numbers[slot * lanes + lane] - centre
             scratch.numbers[spare * lanes + lane] = so_far + along * apart
-    sums[u64(row + members)] += _weigh(spare, 0.0, lanes, scratch)
-    products, variance = row + 1 + members * members, 0.0
+    own, variance = members - 1, 0.0
+    task.sums[centre_at(row, own)] += _weigh(spare, 0.0, lanes, scratch)
     for other in range(members):
-        slot, fellow = words[u64(position + 2 * other)], words[u64(position + 2 * other + 1)]
-        between = 0.0
+        (slot, fellow), between = _member(words, first, other), 0.0
         for member in range(members * (fellow >= 0)):
-            unknown = words[u64(position + 2 * member + 1)]
+            unknown = _member(words, first, member)[1]
             if unknown >= 0:
-                covariance = _covariance(i64(unknown), i64(fellow), size, scratch)
-                between += _along(lines, row, members, member) * covariance
-        variance += _along(lines, row, members, other) * between
-        if other < members - 1:
-            total = _product(u64(slot), lines[u64(row + 1 + other)], lanes, scratch)
-            sums[u64(products + other)] += total + weight * between
-    variance = min(max(variance, 0.0), lines[u64(row)])  # only rounding can take it outside
-    sums[u64(products + members - 1)] += _product(spare, 0.0, lanes, scratch) + weight * variance
+                covariance = _covariance(unknown, fellow, size, scratch)
+                between += _along(regressions, row, members, member) * covariance
+        variance += _along(regressions, row, members, other) * between
+        if other < own:
+            total = _product(slot, regressions[centre_at(row, other)], lanes, scratch)
+            task.sums[square_at(row, members, own, other)] += total + weight * between
+    variance = min(max(variance, 0.0), regressions[u64(row)])  # only rounding can take it outside
+    squares = _product(spare, 0.0, lanes, scratch) + weight * variance
+    task.sums[square_at(row, members, own, own)] += squares
 
 
 @inline
-def _along(lines: Floats, row: int, members: int, member: int) -> float:
-    """A member's coefficient in its line's residual."""
-    return 1.0 if member == members - 1 else -lines[u64(row + 1 + members + member)]
+def _along(regressions: Floats, row: int, members: int, member: int) -> float:
+    """A member's coefficient in its regression's residual."""
+    return 1.0 if member == members - 1 else -regressions[slope_at(row, members, member)]
 
 
 @inline_reassoc
@@ -426,15 +413,15 @@ def _product(slot: int, centre: float, lanes: int, scratch: _Scratch) -> float:
 
 
 @inline
-def _describe(job: _Job, given: int, count: int, size: _Size, scratch: _Scratch) -> None:
+def _describe(task: _Task, group: Struct, first: int, size: _Size, scratch: _Scratch) -> None:
     for unknown in range(size.unknowns):
-        slot, out = scratch.unknowns[unknown, 0], job.out
+        where, out = scratch.unknowns[unknown], task.mixtures
+        given = group.given + where.slot * group.count + first
         for lane in range(size.lanes):
             if scratch.counted[lane] > 0.0:
-                written = scratch.tally[0]
-                out.place[written] = job.clusters.places[given + slot * count + lane]
-                out.row[written] = scratch.unknowns[unknown, 1]
-                out.weight[written] = scratch.counted[lane]
-                out.mean[written] = scratch.numbers[slot * size.lanes + lane]
-                out.variance[written] = _covariance(unknown, unknown, size, scratch)
-                scratch.tally[0] += 1
+                term = scratch.cursor.written
+                out.place[term], out.row[term] = task.components.places[given + lane], where.row
+                out.weight[term] = scratch.counted[lane]
+                out.mean[term] = scratch.numbers[where.slot * size.lanes + lane]
+                out.variance[term] = _covariance(unknown, unknown, size, scratch)
+                scratch.cursor.written += 1

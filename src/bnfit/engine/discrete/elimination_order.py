@@ -1,7 +1,7 @@
-"""Choose the order in which a piece's variables are summed out.
+"""Choose the order in which a component's variables are summed out.
 
 The search is greedy on the quotient graph: summing a variable out merges the scopes that hold it
-into one new scope, and no edge is ever stored. Its time is near linear in the piece.
+into one new scope, and no edge is ever stored. Its time is near linear in the component.
 """
 
 import math
@@ -9,13 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnfit.engine.runtime.containers import leader, words
+from bnfit.engine.runtime.containers import (
+    Struct,
+    int32_buffer,
+    leader,
+    new_struct,
+    span,
+    struct_type,
+)
 from bnfit.engine.runtime.hashing import uniform
 from bnfit.engine.runtime.jit import i64, inline, noinline, u64
 from bnfit.utils.arrays import Ints
 
 MAX_CELLS = 2**28
-"""The most table cells that one piece may need: 2 GiB of products, and up to as much again."""
+"""The most table cells that one component may need: 2 GiB of products, and up to as much again."""
 
 _CELLS_WORTH_A_TRY = 500.0  # one more try takes about as long as this many cells a variable
 _MAX_TRIES = 48
@@ -23,11 +30,13 @@ _HOPELESS = 1e3 * MAX_CELLS
 _MAX_SCORE = 2.0**35
 _VARIABLE_BITS = 27
 _DONE = np.iinfo(np.int64).max
+_SIZE = struct_type("variables factors")
 
 
 class Scopes(NamedTuple):
-    """A piece's factors, followed by one message for each variable summed out so far."""
+    """A component's factors, followed by one message for each variable summed out so far."""
 
+    size: Struct
     states: Ints  # (variables,)
     start: Ints  # (factors + variables + 1,) into the next two
     member: Ints
@@ -52,41 +61,30 @@ class Search(NamedTuple):
 
 def scopes_for(variables: int, factors: int, entries: int) -> Scopes:
     # Messages that average 32 variables would be far past MAX_CELLS.
-    pool = entries + 33 * variables
-    return Scopes(words(variables), words(factors + variables + 1), words(pool), words(pool))
+    member, stride = int32_buffer(2 * (entries + 33 * variables)).reshape(2, -1)
+    start = int32_buffer(factors + variables + 1)
+    return Scopes(new_struct(_SIZE), int32_buffer(variables), start, member, stride)
 
 
 def search_for(variables: int, factors: int, entries: int) -> Search:
-    return Search(
-        best=words(variables),
-        order=words(variables),
-        holder_start=words(variables + 1),
-        holder_count=words(variables),
-        holders=words(entries),
-        merged_into=words(factors + variables),
-        tournament=np.empty(2 * variables, np.int64),
-        clock=np.zeros(1, np.int64),
-        scope_seen=np.zeros(factors + variables, np.int64),
-        variable_seen=np.zeros(variables, np.int64),
-        is_neighbour=np.zeros(variables, np.int64),
-        near=words(variables),
-        far=words(variables),
-    )
+    best, order, count, near, far = int32_buffer(5 * variables).reshape(5, variables)
+    holders = int32_buffer(variables + 1), count, int32_buffer(entries)
+    merged_into, tournament = int32_buffer(factors + variables), np.empty(2 * variables, np.int64)
+    marks = (np.zeros(size, np.int64) for size in (1, factors + variables, variables, variables))
+    return Search._make([best, order, *holders, merged_into, tournament, *marks, near, far])
 
 
 @noinline
-def choose_order(
-    scopes: Scopes, search: Search, variables: int, factors: int, widest: float
-) -> float:
+def choose_order(scopes: Scopes, search: Search, widest: float) -> float:
     """Leave the cheapest order found in `search.best`, and return its cost in cells.
 
     Try 0 takes the lightest variable first, try 1 the one that adds the fewest edges, and later
-    tries repeat those with seeded noise, for as long as the piece's cost pays for them. A piece
+    tries repeat those with seeded noise, for as long as the component's cost pays for them. One
     over `widest` cells will not run, and so pays little.
     """
-    least = math.inf
+    least, variables = math.inf, scopes.size.variables
     for attempt in range(_MAX_TRIES):
-        cost = _try_order(scopes, search, variables, factors, attempt, least)
+        cost = _try_order(scopes, search, attempt, least)
         if cost < least:
             least = cost
             for step in range(variables):
@@ -99,9 +97,8 @@ def choose_order(
 
 
 @inline
-def _try_order(
-    scopes: Scopes, search: Search, variables: int, factors: int, attempt: int, to_beat: float
-) -> float:
+def _try_order(scopes: Scopes, search: Search, attempt: int, to_beat: float) -> float:
+    variables, factors = scopes.size.variables, scopes.size.factors
     _index_holders(scopes, search, variables, factors)
     for position in range(2 * variables):
         search.tournament[position] = _DONE
@@ -146,8 +143,8 @@ def _index_holders(scopes: Scopes, search: Search, variables: int, factors: int)
         search.holder_count[variable] = 0
     for factor in range(factors):
         search.merged_into[factor] = factor
-        for entry in range(scopes.start[factor], scopes.start[factor + 1]):
-            held = u64(scopes.member[u64(entry)])
+        for entry in span(scopes.start, factor):
+            held = u64(scopes.member[entry])
             search.holders[u64(search.holder_start[held] + search.holder_count[held])] = factor
             search.holder_count[held] += 1
 

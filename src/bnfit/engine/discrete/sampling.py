@@ -1,12 +1,10 @@
 """Draw nodes given their parents."""
 
-import numpy as np
-
-from bnfit.engine.discrete.counting import RUN, index_records, scope_size
+from bnfit.engine.discrete.counting import PARENTS_ONLY, RUN, Scan, index_records, scan_of
 from bnfit.engine.factor_graph import GAUSSIAN, MAX, Graph
 from bnfit.engine.runtime.hashing import scrambled, uniform
 from bnfit.engine.runtime.jit import i64, inline, kernel, u64
-from bnfit.utils.arrays import Codes, Floats, Ints
+from bnfit.utils.arrays import Codes, Floats
 
 
 def sample_gaps(graph: Graph, codes: Codes, values: Floats, records: range, key: int) -> None:
@@ -14,23 +12,18 @@ def sample_gaps(graph: Graph, codes: Codes, values: Floats, records: range, key:
 
     A cell's random number follows from `key` and the cell's place, however records are split.
     """
-    _sample(graph, codes, values, records.start, records.stop, np.empty(RUN, np.int32), key)
+    _sample(graph, scan_of(codes, records), values, key)
 
 
 @kernel
-def _sample(
-    graph: Graph, codes: Codes, values: Floats, start: int, stop: int, indices: Ints, key: int
-) -> None:
-    for first in range(start, stop, RUN):
-        count = min(RUN, stop - first)
+def _sample(graph: Graph, scan: Scan, values: Floats, key: int) -> None:
+    codes = scan.codes
+    for first in range(scan.start, scan.stop, RUN):
         for node in range(graph.tables):
             if graph.kind[node] >= GAUSSIAN:
                 continue
             is_max, states = graph.kind[node] == MAX, i64(graph.states[node])
-            if not is_max:
-                index_records(
-                    graph, codes, node, scope_size(graph, node) - 1, first, count, indices
-                )
+            count = index_records(graph, scan, node, PARENTS_ONLY, first)
             counter = u64(key) + u64(node * codes.shape[1])
             for record in range(first, first + count):
                 if codes[node, u64(record)] >= 0:
@@ -39,7 +32,7 @@ def _sample(
                 if is_max:
                     state = _sample_max(graph, codes, values, node, record, scrambled(seed))
                 else:
-                    state = _pick(values, i64(indices[u64(record - first)]), states, seed)
+                    state = _pick(values, i64(scan.addresses[u64(record - first)]), states, seed)
                 codes[node, u64(record)] = state
 
 
