@@ -124,13 +124,13 @@ def _points(found: GaussianComponents | None) -> tuple[Points, Ints]:
     parts: list[Any] = [(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))]
     if found is not None:
         for group in found.groups[found.groups["is_density"] > 0]:
-            head, configurations = found.words[group.body :], np.arange(group.configurations)
+            head, configurations = found.words[group["body"] :], np.arange(group["configurations"])
             entries = head[fields.HEAD_WORDS :][: fields.PARENT_WORDS * head[fields.PARENTS]]
             cell_stride, states, row_stride = entries.reshape(-1, fields.PARENT_WORDS).T
             chosen = configurations[:, None] // cell_stride % states
             rows = head[fields.ADDRESS] + (chosen * row_stride).sum(axis=1)
-            cells = configurations[:, None] + found.cell[group.first :][: group.count]
-            values = found.numbers[group.given :][: group.slots * group.count]
+            cells = configurations[:, None] + found.cell[group["first"] :][: group["count"]]
+            values = found.numbers[group["given"] :][: group["slots"] * group["count"]]
             parts.append((rows.repeat(len(values)), np.tile(values, len(rows)), cells.ravel()))
     rows, values, cells = map(np.concatenate, zip(*parts, strict=True))
     return Points(rows, values), cells

@@ -31,8 +31,17 @@ class _Queried(NamedTuple):
     adjoints: Floats
 
 
+class _Request(NamedTuple):
+    """What a pass gives beside log-likelihoods."""
+
+    keep: Callable[[_Queried], None] | None = None
+    keep_numbers: Callable[[Components], None] | None = None
+    maximise: bool = False
+    rng: np.random.Generator | None = None
+
+
 def log_likelihoods(graph: Graph, cells: Cells, values: Values, workers: Workers) -> Floats:
-    return _answer(graph, cells, values, workers)
+    return _answer(graph, cells, values, workers, _Request())
 
 
 def posteriors(
@@ -46,7 +55,7 @@ def posteriors(
         queries = queried.log["record"], queried.log["factor"] - graph.tables
         found[queries] = queried.adjoints[queried.address[:, None] + entries]
 
-    return _answer(graph, cells, values, workers, keep), found
+    return _answer(graph, cells, values, workers, _Request(keep)), found
 
 
 class RepeatedPosterior:
@@ -106,7 +115,7 @@ def completions(
         filled.numbers.flat[places] = parts.mean[first] + shift
         variances.flat[places] = np.bincount(which, parts.weight * spread)
 
-    logs = _answer(graph, cells, values, workers, keep, keep_numbers, jointly, rng)
+    logs = _answer(graph, cells, values, workers, _Request(keep, keep_numbers, jointly, rng))
     filled.codes[graph.continuous] = -np.isnan(filled.numbers).view(np.int8)
     return logs, filled, variances
 
@@ -131,15 +140,9 @@ def _tasks(graph: Graph, codes: Codes) -> list[range]:
 
 
 def _answer(
-    graph: Graph,
-    cells: Cells,
-    values: Values,
-    workers: Workers,
-    keep: Callable[[_Queried], None] | None = None,
-    keep_numbers: Callable[[Components], None] | None = None,
-    maximise: bool = False,
-    rng: np.random.Generator | None = None,
+    graph: Graph, cells: Cells, values: Values, workers: Workers, asked: _Request
 ) -> Floats:
+    keep, keep_numbers, maximise, rng = asked
     codes, padded_logs = cells.codes, np.append(values.logs, 0.0)
     graph = graph._replace(shares_probes=rng is None)
     tasks = _tasks(graph, codes)

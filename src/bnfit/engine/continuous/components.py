@@ -110,8 +110,8 @@ def gaussian_components(
         stop = min(records.stop, start + len(factor_of))
         stop = _find(graph, cells.codes, start, stop, links, found)
         if refused["work"]:
-            hidden = _hidden_in(graph, cells.codes[:, stop], links.factors, int(refused.head))
-            raise TooWideError(stop, hidden, float(refused.work))
+            hidden = _hidden_in(graph, cells.codes[:, stop], links.factors, int(refused["head"]))
+            raise TooWideError(stop, hidden, float(refused["work"]))
         starts = scopes.start[: scopes.state["keys"] + 1].copy()
         scope, first_cells = scopes.words[: starts[-1]].copy(), cell_start[: len(starts)].copy()
         evidence = VirtualEvidence(start, factor_of[: stop - start], starts, scope, first_cells)

@@ -61,27 +61,28 @@ def lay_out(steps: Steps, first_message: int) -> tuple[Circuit, Ints]:
     operands, cells = tilings["operands"], tilings["rows"] * tilings["width"]
     signature = steps.steps.words[key_starts(steps.steps)]
     is_root, level = (tilings["axes"] == 1)[signature], steps.level[: len(signature)]
-    level = np.where(is_root, level.max() + 1, level)
+    depth = int(level.max()) + 1
+    level = np.where(is_root, depth, level)
     order = np.lexsort((narrowed(signature), narrowed(level)))
-    in_order = signature[order]
+    in_order, levels = signature[order], level[order]
     bounds = first_message + starts_of((cells // tilings["states"])[in_order])
     address = np.empty(len(order), np.int64)
     address[order] = bounds[:-1]
 
-    changes = (np.diff(in_order) != 0) | (np.diff(level[order]) != 0)
+    changes = (in_order[1:] != in_order[:-1]) | (levels[1:] != levels[:-1])
     run_start = np.concatenate(([0], np.flatnonzero(changes) + 1, [len(order)]))
     uses = np.bincount(signature, minlength=len(cells))
     rows = uses * tilings["rows"]
     circuit = Circuit(
         batches=np.empty(rows.sum(), _BATCH),
-        addresses=np.empty(2 * (rows * operands).sum(), np.uint32),
-        maps=np.empty((tilings["width"] * operands).sum(), np.uint32),
-        cells=int((uses * cells).sum()),
-        depth=int(level.max()),
+        addresses=np.empty(2 * (rows @ operands), np.uint32),
+        maps=np.empty(tilings["width"] @ operands, np.uint32),
+        cells=int(uses @ cells),
+        depth=depth,
         first_root=int(bounds[-1] - np.count_nonzero(is_root)),
         memory=int(bounds[-1]),
     )
-    room = int((2 * tilings["row_axes"] * (operands + 1)).sum())
+    room = 2 * int(tilings["row_axes"] @ (operands + 1))
     known = _KnownMaps(key_table(room), np.zeros(operands.sum() + 1, np.int64))
     schedule = _Schedule(steps.steps, order, run_start, address)
     used = _fill(steps.signatures, tilings, schedule, known, circuit)

@@ -104,25 +104,27 @@ def compile_steps(
         return steps
 
     steps = buffers(2 * longest + min(WORDS_AT_ONCE, 4 * longest * len(records)))
-    component = 0
-    while cursor["record"] < records.stop:
+    record, component = records.start, 0
+    while record < records.stop:
         component = _compile(given, component, records.stop, planner, steps)
         record = int(cursor["record"])
         if width["refused"]:
             if to is None:
-                hidden = np.unique(nodes[: cursor.variables]).tolist()
-                raise TooWideError(record, hidden, float(width.refused))
-            signature = steps.components.words[steps.components.start[cursor.signature] :]
-            to.components.append(loopy_graph(record, signature, addresses[: cursor.factors]))
+                hidden = np.unique(nodes[: cursor["variables"]]).tolist()
+                raise TooWideError(record, hidden, float(width["refused"]))
+            signature = steps.components.words[steps.components.start[cursor["signature"]] :]
+            to.components.append(loopy_graph(record, signature, addresses[: cursor["factors"]]))
             width["refused"], component = 0.0, component + 1
             continue
-        if len(steps.roots):
+        if roots := steps.used["roots"]:
             yield steps
-        if len(steps.roots) or steps.components.state["keys"] > 1:
+        if record == records.stop:
+            break
+        if roots or steps.components.state["keys"] > 1:
             for table in steps.components, steps.signatures, steps.steps, steps.queried:
                 clear(table)
             steps = steps._replace(used=new_struct(_USED))
-        elif record < records.stop:
+        else:
             steps = buffers(4 * len(steps.plans))
 
 

@@ -42,7 +42,7 @@ class Components(NamedTuple):
 
 def components_for(graph: Graph) -> Components:
     nodes, factors = len(graph.states), len(graph.child)
-    heads, state, gaps, merged_into, variable = int32_buffer(5 * nodes).reshape(5, nodes)
+    heads, state, gaps, merged_into, variable = map(int32_buffer, [nodes] * 5)
     pruned, opened_by = np.empty(nodes, np.bool_), np.full(factors, NONE, np.int32)
     lists, opened = queues(nodes, factors), int32_buffer(factors)
     return Components(heads, lists, state, gaps, pruned, merged_into, opened_by, opened, variable)

@@ -61,13 +61,13 @@ class Search(NamedTuple):
 
 def scopes_for(variables: int, factors: int, entries: int) -> Scopes:
     # Messages that average 32 variables would be far past MAX_CELLS.
-    member, stride = int32_buffer(2 * (entries + 33 * variables)).reshape(2, -1)
+    member, stride = map(int32_buffer, [entries + 33 * variables] * 2)
     start = int32_buffer(factors + variables + 1)
     return Scopes(new_struct(_SIZE), int32_buffer(variables), start, member, stride)
 
 
 def search_for(variables: int, factors: int, entries: int) -> Search:
-    best, order, count, near, far = int32_buffer(5 * variables).reshape(5, variables)
+    best, order, count, near, far = map(int32_buffer, [variables] * 5)
     holders = int32_buffer(variables + 1), count, int32_buffer(entries)
     merged_into, tournament = int32_buffer(factors + variables), np.empty(2 * variables, np.int64)
     marks = (np.zeros(size, np.int64) for size in (1, factors + variables, variables, variables))

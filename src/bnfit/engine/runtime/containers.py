@@ -10,11 +10,14 @@ from bnfit.utils.arrays import Ints
 NONE = -1
 
 Struct: TypeAlias = Any
-"""An element of a structured array: named fields that a kernel can change in place."""
+"""An element of a structured array: named fields that a kernel can change in place.
+
+A kernel reaches them as attributes, and plain Python as `struct["field"]`.
+"""
 
 
 def struct_type(fields: str, dtype: type = np.int64) -> np.dtype[Any]:
-    return np.dtype((np.record, [(field, dtype) for field in fields.split()]))
+    return np.dtype([(field, dtype) for field in fields.split()])
 
 
 def new_struct(dtype: np.dtype[Any]) -> Struct:

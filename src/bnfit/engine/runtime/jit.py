@@ -82,19 +82,18 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """A part of a kernel, callable from kernels only."""
-    compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
-    return cast(Function, compiler(function))
+    return _part(function, forceinline=True)
 
 
 def inline_reassoc(function: Function) -> Function:
     """An inlined part that may add its terms in any fixed order, and so vectorises."""
-    compiler = numba.njit(
-        forceinline=True, no_cpython_wrapper=True, fastmath={"reassoc"}, **_OPTIONS
-    )
-    return cast(Function, compiler(function))
+    return _part(function, forceinline=True, fastmath={"reassoc"})
 
 
 def noinline(function: Function) -> Function:
     """A large part of a kernel that is better called than copied into each caller."""
-    compiler = numba.njit(forceinline=False, no_cpython_wrapper=True, **_OPTIONS)
-    return cast(Function, compiler(function))
+    return _part(function, forceinline=False)
+
+
+def _part(function: Function, **options: object) -> Function:
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **options, **_OPTIONS)(function))
