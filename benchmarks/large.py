@@ -13,7 +13,6 @@ import polars as pl
 import bnfit
 from benchmarks.harness import MILLION, Bench, Result, benchmark, best_time, run
 from bnfit.engine.jobs import Inferred
-from bnfit.model.model import parts_of
 
 
 def parquet(bench: Bench, millions: int, gaps: float) -> Path:
@@ -77,9 +76,9 @@ def cluster(bench: Bench) -> Iterator[Result]:
         ]
         seconds = np.min([[best_time(fit, 1) for fit in fits] for _ in range(4)], axis=0)
     yield Result("5M alarm, 20% gaps, two workers", seconds[1], "one worker", seconds[0], 1 / 1.6)
-    layout, parameters = parts_of(alarm)
+    layout, parameters, _ = alarm.state
     values = layout.values(parameters)
-    moved = pickle.dumps(values), pickle.dumps(Inferred(0.0, values.probs, values.lines, []))
+    moved = pickle.dumps(values), pickle.dumps(Inferred(0.0, values.probs, values.regressions, []))
     work = "parameters and statistics moved for a worker thread in a step"
     yield Result(
         work, sum(map(len, moved)) / 1e3, "the file", path.stat().st_size / 1e3, None, "kB"

@@ -2,13 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from bnfit.formats.files import load, require_savable, save
-from bnfit.learning.options import history_of
-from bnfit.learning.running import MEMORY
+from bnfit.learning.options import MEMORY
 from bnfit.learning.updating import updated
-from bnfit.model.model import Model
+from bnfit.model.model import Model, fitted
 from bnfit.utils.files import AnyPath, extension
 
 
@@ -42,7 +41,8 @@ def update(
     path = Path(model).expanduser().resolve()
     require_savable(path)
     if not (extension(path) == ".json" and path.exists()):
-        history_of(load(path))  # which says what is wrong
+        fitted(load(path))  # which says what is wrong
     with FileLock(path.with_name(f".{path.name}.lock")):
-        save(model := updated(load(path), data, fading, weights, unknown, **options), path)
+        model = updated(cast(Model, load(path)), data, fading, weights, unknown, **options)
+        save(model, path)
     return model

@@ -85,3 +85,22 @@ def require_level(level: Any) -> tuple[float, float]:
 def _is_number(value: Any) -> bool:
     is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
     return is_real and bool(abs(value) < 1e300)
+
+
+def require_keys(table: Collection[str], allowed: Collection[str], subject: str) -> None:
+    for key in (key for key in table if key not in allowed):
+        raise BnfitError(
+            f"{subject} has the unknown key {key!r}; it takes {listing(allowed)}."
+            f"{suggestion(key, allowed)}"
+        )
+
+
+def in_bytes(cells: float) -> str:
+    return f" ({8 * cells / 1e9:,.3g} GB)" if cells < 1e20 else ""
+
+
+def never_shown(node: str) -> BnfitError:
+    return BnfitError(
+        f"No record shows a value of {node!r}. If it is never observed, declare it latent with "
+        f"nodes={{{node!r}: Latent(k)}}, or with latent=[{node!r}] if its states are declared."
+    )

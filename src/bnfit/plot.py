@@ -3,19 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from bnfit.display.grids import Numbers
+from bnfit.analysis.own_records import own_records
 from bnfit.errors import BnfitError, require_number
-from bnfit.families.kde.cpd import KdeNode
-from bnfit.families.kde.density import Density
-from bnfit.learning.options import history_of
-from bnfit.model.model import Model
+from bnfit.families.protocol.cpd import Cpd
+from bnfit.model.model import Model, fitted
 from bnfit.records.forks import require_polars_threads
 from bnfit.reporting import charts, explorers, series
-from bnfit.reporting.histograms import Histogram
 from bnfit.reporting.intervals import Intervals
-from bnfit.reporting.page import own_records
 from bnfit.utils.extras import needing
 
 with needing("plot"):
@@ -50,7 +47,7 @@ def table(
     """
     found, intervals = _table(model, node), Intervals(model, data, level, draws, seed)
     rows = series.table_rows(found, intervals.of_table(found.name), _MOST_ENTRIES)
-    numbers = Numbers.of(found)
+    numbers = found.numbers()
     for row in rows:
         given = ", ".join(row.pop("given")) or found.name
         row |= {"row": given + " (unseen)" * (row["records"] == 0), "state": numbers.columns}
@@ -77,46 +74,49 @@ def prior_and_posterior(
     """
     title = "Prior (dashed) and posterior"
     if model is not None:
-        history_of(model)
-        found = _table(model, node)
-        shown, prior = found.shown, series.shown_prior(found)
-        row, position = shown.find_row({} if given is None else given), shown.find_state(state)
-        counts, pseudo_counts = (
-            (each[position], each.sum() - each[position])
-            for each in (shown.counts[row], prior[row])
+        fitted(model)
+        numbers = _table(model, node).numbers()
+        axes, observed, imagined = (
+            numbers.axes,
+            np.asarray(numbers.counts),
+            series.prior_counts(numbers),
         )
-        title += f" of {found.name}={shown.states[position]}"
-        title += f" given {shown.row_name(row)}" * bool(row)
+        row, position = axes.find_row({} if given is None else given), axes.find_state(state)
+        rows = (each.reshape(axes.shape)[row] for each in (observed, imagined))
+        counts, pseudo_counts = ((each[position], each.sum() - each[position]) for each in rows)
+        title += f" of {axes.name}={axes.states[position]}" + f" given {axes.row_name(row)}" * bool(
+            row
+        )
     pairs = _pair("counts", counts), _pair("pseudo_counts", pseudo_counts)
     return _chart(explorers.prior_and_posterior(*pairs), None, title)
 
 
-def bandwidth(source: Density | KdeNode, given: Mapping[str, Any] | None = None) -> alt.LayerChart:
+def bandwidth(source: Any, given: Mapping[str, Any] | None = None) -> alt.LayerChart:
     """A kernel density with a slider for its bandwidth, and the Gaussian fit dashed behind it.
 
     `source` is from `bnfit.kde`, or is a `Kde` node with its parents `given`.
     """
-    if not isinstance(source, Density | KdeNode):
+    if not hasattr(source, "bandwidth"):
         raise BnfitError("This takes a kernel density: model[node] of a Kde node, or bnfit.kde(x).")
-    title = "Kernel density"
-    if isinstance(source, KdeNode):
-        title, source = f"{title} of {source.name}", source.density(given)
-    histogram = Histogram.of(source)
-    return _chart(explorers.bandwidth(histogram.params()), histogram.bins(), title)
+    title, bins = (
+        "Kernel density" + (f" of {source.name}" if isinstance(source, Cpd) else ""),
+        source.histogram(given),
+    )
+    return _chart(
+        explorers.bandwidth(explorers.bandwidth_params(bins)), explorers.bandwidth_data(bins), title
+    )
 
 
 def density(model: Model, node: str) -> alt.LayerChart:
     """A continuous node's density in each parent row, or in the eight with the most records."""
     found = model[node]
-    if found.states:
-        raise BnfitError(f"{found.name!r} has states, not a density. Use plot.table.")
     curves = series.density_curves(found, is_public=False)
-    return _chart(charts.density(), curves, Numbers.of(found).title, series.curves_caption(found))
+    return _chart(charts.density(), curves, found.numbers().title, series.curves_caption(found))
 
 
 def trace(model: Model) -> alt.LayerChart:
     """EM's climb from each start."""
-    rows = series.climbs(history_of(model).trace)
+    rows = series.objectives(fitted(model).history.trace)
     return _chart(charts.climb(rows), rows, "EM's climb")
 
 
@@ -144,7 +144,7 @@ def comparison(compared: pl.DataFrame) -> alt.LayerChart:
     return _chart(charts.comparison(), rows.to_dicts(), "How well each choice predicts")
 
 
-def _table(model: Model, node: str) -> Any:
+def _table(model: Model, node: str) -> Cpd:
     if not model[node].states:
         raise BnfitError(f"{node!r} is continuous, and has no probabilities. Use plot.density.")
     return model[node]

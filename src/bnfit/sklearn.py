@@ -1,6 +1,5 @@
 """A classifier, an imputer and a density estimator for scikit-learn. All three take gaps."""
 
-import copy
 import inspect
 import re
 import warnings
@@ -13,11 +12,9 @@ import numpy as np
 
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError, ConvergenceWarning, listing, require_choice
-from bnfit.families.tables.binned import Gaussian
-from bnfit.families.tables.declarations import Latent, NoisyMax, Undeclared
+from bnfit.families.registry import MEASURED, latent
 from bnfit.learning.fitting import fit
-from bnfit.model.inference import Inference
-from bnfit.model.model import Model, parts_of, records_for
+from bnfit.model.model import Model, records_for
 from bnfit.network.coercion import as_network
 from bnfit.network.dynamic import DynamicNetwork
 from bnfit.network.static import Network
@@ -87,10 +84,6 @@ class _Estimator(BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # joblib may map a saved model's arrays read-only, and the kernels take writable ones.
-        super().__setstate__(copy.deepcopy(state))
-
     def _columns(self, features: Any, is_fit: bool = False) -> dict[str, Any]:
         """By name. A frame's columns keep their types, and an array's are x0, x1, ..."""
         if not is_fit:
@@ -121,9 +114,9 @@ class _Estimator(BaseEstimator):
         given = Network(nodes=self.nodes) if self.nodes else None
         declared = {network.find(at): given.declaration(at) for at in given.nodes} if given else {}
         network = network.redeclared(declared)
-        undeclared = (at for at in network.undecided if network.declaration(at) == Undeclared())
+        undeclared = (at for at in network.undecided if network.declaration(at).is_undeclared)
         measured = (at for at in undeclared if at in columns and _are_counts(columns[at]))
-        return network.redeclared(dict.fromkeys(measured, Gaussian()))
+        return network.redeclared(dict.fromkeys(measured, MEASURED))
 
     def _fit(self, network: Network, columns: dict[str, Any], sample_weight: Any) -> Self:
         given, weights = dict(self.options or {}), None
@@ -181,8 +174,7 @@ class NetworkClassifier(ClassifierMixin, _Estimator):
         self.classes_ = _classes(y)
         network = self._network(columns, spare_name("y", columns))
         self.target_ = self._target(network, columns)
-        declared = network.declaration(self.target_)
-        if not isinstance(declared, Gaussian) and self.target_ in network.undecided:
+        if self.target_ in network.undecided:
             network = network.with_states({self.target_: map(label, self.classes_)})
         states = network.states(self.target_) or ()
         self._positions = [*map(Matcher(states).find, self.classes_)]
@@ -221,7 +213,7 @@ class NetworkClassifier(ClassifierMixin, _Estimator):
         columns = self._columns(X)
         with self._workers():
             found = self.model_.predict(columns, self.target_, unknown=self.unknown)
-        by_state = np.column_stack([found[at] for at in self.model_[self.target_].states])
+        by_state = np.column_stack([found[at] for at in self.model_[self.target_].axes.states])
         chosen = by_state[:, np.array(self._positions)]
         totals = chosen.sum(axis=1, keepdims=True)
         if not totals.all():
@@ -254,7 +246,7 @@ class _Unsupervised(_Estimator):
         root = "class" if "class" in (self.nodes or ()) else spare_name("class", columns)
         network = self._network(columns, root)
         if self.network is None and root in network.undecided and root not in columns:
-            network = network.redeclared({root: Latent(3)})
+            network = network.redeclared({root: latent(3)})
         return self._fit(network, columns, sample_weight)
 
 
@@ -281,10 +273,12 @@ def _are_states_interchangeable(model: Model, node: str) -> bool:
     """Whether nothing but the records told the node's states apart."""
     network = model.network
     for name in network.with_children([node]):
-        declared = network.declaration(name)
-        is_tied = getattr(declared, "tie_rows", None) or any(name in tie for tie in network.ties)
-        is_given = getattr(model[name].prior, "kind", None) in ("counts", "expert")
-        if is_tied or is_given or isinstance(declared, NoisyMax):
+        is_given = model[name].prior is not None and model[name].prior.kind in ("counts", "expert")
+        if (
+            is_given
+            or network.declaration(name).depends_on_order
+            or any(name in tie for tie in network.ties)
+        ):
             return False
     return True
 
@@ -307,7 +301,7 @@ class NetworkImputer(OneToOneFeatureMixin, TransformerMixin, _Unsupervised):
         )
         with self._workers() as workers:
             records = records_for(self.model_, given, workers, {"unknown": self.unknown})
-            cells = Inference(*parts_of(self.model_), workers).likeliest(records)
+            cells = self.model_.state.inference(workers).likeliest(records)
         filled = records.filled(cells, keeps_unknown=True)
         if not is_frame:
             array = np.array([*filled.values()], object).T

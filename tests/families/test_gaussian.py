@@ -172,7 +172,7 @@ def test_coefficients_equal_least_squares(data, file, edges):
     )
     for node in map(model.__getitem__, model.network.continuous):
         for row in np.ndindex(node.unseen.shape):
-            states = zip(node.discrete_parents, node.rows.parent_states, row, strict=True)
+            states = zip(node.discrete_parents, node.parent_states, row, strict=True)
             part = frame.filter(True, *(pl.col(name) == each[at] for name, each, at in states))
             inputs = np.column_stack([np.ones(len(part)), *part.select(node.continuous_parents)])
             expected, squares, *_ = np.linalg.lstsq(inputs, part[node.name].to_numpy())
@@ -448,7 +448,9 @@ def test_combinations_without_an_exact_method_are_named():
         bnfit.fit("x -> d", data)
     with pytest.raises(BnfitError, match="density 'y' has the continuous parent 'x'.*Binned"):
         bnfit.fit(Network("x -> y", {"y": bnfit.Kde()}), data)
-    with pytest.raises(BnfitError, match="row 3 lacks the density 'x', on which 'y'.*Gaussian"):
+    with pytest.raises(
+        BnfitError, match="row 3 lacks the kernel density 'x', on which 'y'.*Gaussian"
+    ):
         bnfit.fit(Network("x -> y", {"x": bnfit.Kde()}), data)
     chain = {f"x{at}": [f"d{at}", *[f"x{at - 1}"] * (at > 0)] for at in range(40)}
     hidden = {name: [None, None, 0.5, 1.5] for name in chain} | {"x39": [0.1, 0.5, 0.2, 0.7]}

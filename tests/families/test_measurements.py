@@ -1,4 +1,4 @@
-"""Columns of measurements: reading, binning and filling them, and their families' contract."""
+"""Columns of measurements: reading, binning and filling them."""
 
 import numpy as np
 import pandas as pd
@@ -43,36 +43,6 @@ def test_the_truth_is_recovered(network, truth):
     if model["x"].states is None:
         answer = model.query("x", {"a": 1, "b": 0})
         assert (answer["mean"], answer["std"]) == approx((3, 0.5**0.5), abs=0.08)
-
-
-@pytest.mark.parametrize("missing", ["em", "drop", "available", "mode"])
-def test_weights_equal_repeated_records(network, truth, missing):
-    frame = truth.sample(200, gaps=0.1).with_columns(n=pl.Series(np.arange(200) % 3))
-    repeated = frame[np.arange(200).repeat(frame["n"])]
-    one = bnfit.fit(network, repeated, missing=missing, tol=1e-14)
-    other = bnfit.fit(network, frame, missing=missing, tol=1e-14, weights="n")
-    assert_allclose(one.log_likelihood(frame), other.log_likelihood(frame), atol=1e-4)
-
-
-@pytest.mark.parametrize("gaps", [0, 0.2])
-def test_every_operation_survives_the_model_file(network, truth, gaps, tmp_path):
-    frame = truth.sample(300, gaps=gaps)
-    model = bnfit.fit(network, frame)
-    bnfit.save(model, tmp_path / "model.json")
-    loaded = bnfit.load(tmp_path / "model.json")
-    bnfit.save(loaded, tmp_path / "again.json")
-    assert (tmp_path / "again.json").read_text() == (tmp_path / "model.json").read_text()
-    assert loaded.network == model.network
-    assert loaded.log_likelihood(frame).sum() == approx(model.trace.log_likelihood)
-    assert loaded.impute(frame).equals(model.impute(frame))
-    assert loaded.impute(frame, draws=1)[0].null_count().sum_horizontal().item() == 0
-    assert np.isfinite(loaded.log_likelihood(loaded.sample(50))).all()
-    assert len(loaded["x"].table()) == 4 * len(loaded["x"].states or "1")
-    estimate = bnfit.posterior(loaded, frame, draws=200).query("a", {"x": 2.0})["1"]
-    assert estimate.low < model.query("a", {"x": 2.0})["1"] < estimate.high
-    assert bnfit.check(loaded, frame).nodes["x"].rows == 4
-    frozen = bnfit.fit(network, truth.sample(99, 1), start=loaded, frozen="x", prior="cv")
-    assert frozen.query("x", {"a": 0, "b": 1}) == approx(model.query("x", {"a": 0, "b": 1}))
 
 
 def test_compare_prefers_the_right_family_and_check_names_the_wrong_one():

@@ -81,8 +81,8 @@ def test_auto_against_the_slow_way(seed):
     rng = np.random.default_rng(seed)
     shape = rng.integers(1, 5, rng.integers(1, 5))
     counts = rng.poisson(rng.exponential(2, shape)) + np.eye(shape[-1])[0]
-    (prior,) = learn_priors([counts], Workers(1))
-    assert_allclose(normalised(counts + prior.pseudo_counts), slow_estimate(counts), atol=1e-10)
+    ((pseudo_counts, _, _),) = learn_priors([counts], Workers(1))
+    assert_allclose(normalised(counts + pseudo_counts), slow_estimate(counts), atol=1e-10)
 
 
 @pytest.mark.parametrize("gaps", [0, 0.2])
@@ -94,7 +94,9 @@ def test_auto_ignores_the_order_of_states_parents_and_records(commute, gaps):
     other = bnfit.fit(network, frame.reverse())
     for node in model:
         table = other[node]
-        assert_allclose(table.rearranged(table.probs, model[node]), model[node].probs, atol=1e-9)
+        assert_allclose(
+            table.axes.rearranged(table.probs, model[node].axes), model[node].probs, atol=1e-9
+        )
 
 
 def test_auto_lets_a_thin_row_borrow_and_fades():

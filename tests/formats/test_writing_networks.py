@@ -231,7 +231,7 @@ def test_continuous_models(tmp_path):
     for model, ending, message in [
         (mixed, "xdsl", "'z', a Gaussian node with discrete parents"),
         (plain, "dne", "DNE cannot hold the Gaussian node 'x"),
-        (density, "net", "kernel density of 'z'"),
+        (density, "net", "kernel density 'z'"),
     ]:
         with pytest.raises(BnfitError, match=message):
             bnfit.save(model, tmp_path / f"refused.{ending}")

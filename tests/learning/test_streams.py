@@ -188,15 +188,15 @@ def test_online_em_finds_latent_classes():
 
 
 def test_an_interrupted_fit_hands_over_its_numbers(commute, monkeypatch):
-    frame, steps, step = commute.sample(2_000, gaps=0.6), [], squarem.Climb._step
+    frame, steps, step = commute.sample(2_000, gaps=0.6), [], squarem.EMRun._step
 
-    def stopping(climb, may_leap):
+    def stopping(run, may_leap):
         if len(steps) == 3:
             raise KeyboardInterrupt
-        steps.append(step(climb, may_leap))
+        steps.append(step(run, may_leap))
 
     with monkeypatch.context() as patch:
-        patch.setattr(squarem.Climb, "_step", stopping)
+        patch.setattr(squarem.EMRun, "_step", stopping)
         with pytest.raises(bnfit.Interrupted) as stopped:
             bnfit.fit(commute, frame, prior="laplace")
     partial = stopped.value.model
@@ -256,17 +256,17 @@ def test_a_cluster_reads_steps_and_ids_as_one_process_does(client):
 
 
 def test_a_worker_killed_halfway_changes_nothing(client, commute, monkeypatch):
-    frame, step, killed = commute.sample(5_000, gaps=0.4), squarem.Climb._step, []
+    frame, step, killed = commute.sample(5_000, gaps=0.4), squarem.EMRun._step, []
     whole = bnfit.fit(COMMUTE, frame)
 
-    def killing(climb, may_leap):
-        if len(climb.objective) == 2 and not killed:
+    def killing(run, may_leap):
+        if len(run.objectives) == 2 and not killed:
             fullest = max((held := client.has_what()), key=lambda worker: len(held[worker]))
             killed.append(len(held[fullest]))
             os.kill(client.run(os.getpid)[fullest], signal.SIGKILL)
-        step(climb, may_leap)
+        step(run, may_leap)
 
-    monkeypatch.setattr(squarem.Climb, "_step", killing)
+    monkeypatch.setattr(squarem.EMRun, "_step", killing)
     assert_same_tables(bnfit.fit(COMMUTE, partitioned(frame, 6)), whole, atol=1e-9)
     assert killed[0] >= 3
 

@@ -13,8 +13,8 @@ from pytest import approx
 
 import bnfit
 from bnfit import BDeu, Binned, BnfitError, Categorical, Expert, Kde, Latent, Network
-from tests.families.test_families import CASES, network_of, random_model
 from tests.families.test_measurements import TRUTH
+from tests.families.test_tables import CASES, network_of, random_model
 from tests.helpers import A_TO_B, FULL, assert_same_tables, records
 
 MIXED = "a -> b; a, b -> x; b, x -> y"
@@ -226,7 +226,7 @@ def test_an_update_killed_at_any_moment_leaves_a_whole_file(tmp_path):
 import os, signal, sys, bnfit, bnfit.utils.files, json
 model = bnfit.update(bnfit.load({str(path)!r}), [dict(A="n", B="n")])
 from bnfit.learning import updating
-updating.run = lambda *_, **__: model  # its threads would not survive a fork
+updating.fit_with = lambda *_, **__: model  # its threads would not survive a fork
 for moment in range(10_000):
     if os.fork() == 0:
         left = [moment]

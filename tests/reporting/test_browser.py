@@ -143,9 +143,7 @@ def test_every_node_opens_with_its_own_numbers(opened, make):
         if table.states:
             first = f"{table.shown.probs.flat[0]:.4f}"
         else:
-            first = (
-                f"{table.densities[0].mean if table.is_density else table.intercept.flat[0]:.5g}"
-            )
+            first = f"{table.table()[0, len(table.parent_states) + 1]:.5g}"
         expect(page.locator("#sheet tbody tr").first).to_contain_text(first)
         if not table.states or model.history:
             expect(page.locator("#sheet .chart svg").first).to_be_visible()

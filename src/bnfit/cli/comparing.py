@@ -31,7 +31,7 @@ def compare(
 ) -> None:
     """Rank networks, numbers of classes, priors or treatments of gaps."""
     from bnfit.cli import inputs, outputs
-    from bnfit.formats.native.declarations import prior_from_data
+    from bnfit.formats.native.priors import prior_from_data
 
     named: dict[str, Any] = {}
     for source in networks:

@@ -154,7 +154,7 @@ def merge(
 ) -> None:
     """Pool models that were fitted to different records."""
     from bnfit.cli import inputs, outputs
-    from bnfit.formats.native.declarations import prior_from_data
+    from bnfit.formats.native.priors import prior_from_data
 
     outputs.require_model_destination(output, models)
     chosen = {} if prior is None else {"prior": prior_from_data(prior, bnfit.load)}

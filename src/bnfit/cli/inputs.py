@@ -11,16 +11,15 @@ from typing import Any, cast
 from bnfit.cli.options import ApplyingOptions
 from bnfit.engine.runtime.jit import announce_compiling
 from bnfit.errors import BnfitError
-from bnfit.families.tables.binned import Binned, Continuous
-from bnfit.families.tables.declarations import Discrete, Latent
+from bnfit.families.protocol.family import Family
+from bnfit.families.registry import UNDECLARED, family_from_data, family_named
 from bnfit.formats.files import load, load_listing_files
-from bnfit.formats.native.declarations import declaration_from_data, prior_from_data
+from bnfit.formats.native.priors import prior_from_data
 from bnfit.model.model import Model, Reading
 from bnfit.network.coercion import as_network, names_a_file
 from bnfit.network.dynamic import network_from_text
-from bnfit.network.static import Family, Network
-from bnfit.priors.choices import OTHERS, Expert
-from bnfit.priors.dirichlet import expert_strengths
+from bnfit.network.static import Network
+from bnfit.priors.choices import OTHERS, Expert, expert_strengths
 from bnfit.records.schema.states import marker_of
 from bnfit.utils.labels import number_in
 
@@ -70,11 +69,11 @@ def declared_network(
         for node in map(network.find, node_list(network, [nodes])):
             if node in network.latent:
                 hidden.append(node)
-            own = None if isinstance(network.declaration(node), Binned) else network.states(node)
+            own = None if network.declaration(node).binning else network.states(node)
             network = network.redeclared({node: _family(node, text, stated.get(node, own))})
-    declared: dict[str, Discrete] = {}
+    declared: dict[str, Family] = {}
     for node, listed_states in stated.items():
-        if isinstance(network.declaration(node), Binned | Continuous):
+        if network.declaration(node).reads_numbers:
             raise BnfitError(f"{node!r} holds measurements, and so takes no --states.")
         declared[node] = network.declaration(node).changed(states=listed_states)
     for option in latent:
@@ -89,23 +88,28 @@ def declared_network(
                     f"--latent takes a number of classes, or their names with commas, not "
                     f"{classes!r}. Only 'bnfit compare' takes a range, up to 99."
                 )
-            ties = getattr(network.declaration(node), "tie_rows", None)
-            declared[node] = Latent(_split(classes) if "," in classes else int(classes), ties)
+            named = _split(classes) if "," in classes else int(classes)
+            family = network.declaration(node).as_latent(named)
+            declared[node] = family if family.is_latent else UNDECLARED.as_latent(named)
     return network.redeclared(declared), hidden
 
 
 def _family(node: str, text: str, states: Sequence[str] | None) -> Family:
-    """A discrete family keeps the states that the node was given."""
+    """What follows a colon is the family's first option, unless that is its states."""
     name, _, option = text.strip().lower().partition(":")
     data: dict[str, Any] = {"family": name}
-    if states and name in ("categorical", "noisy-or", "noisy-max"):
+    first = next(iter(family_named(name).keys), None)
+    if states and first == "states":
         data["states"] = states
-    if option and name == "kde":
-        data["bandwidth"] = option if number_in(option) is None else float(option)
-    elif option:
-        numbers = [_numbers(part) for part in _split(option)]
-        data["bins"] = numbers if len(numbers) > 1 else numbers[0]
-    return declaration_from_data(node, data)
+    if option and first in (None, "states"):
+        raise BnfitError(f"The family {name} takes nothing after a colon, unlike in {text!r}.")
+    if option:
+        values = [
+            _numbers(part) if number_in(part) is not None or "," in option else part
+            for part in _split(option)
+        ]
+        data[str(first)] = values if len(values) > 1 else values[0]
+    return family_from_data(node, data)
 
 
 def chosen_prior(

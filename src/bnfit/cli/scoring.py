@@ -8,8 +8,7 @@ import polars as pl
 
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import counted
-from bnfit.model.inference import Inference
-from bnfit.model.model import Model, Reading, clock_of, parts_of, records_for
+from bnfit.model.model import Model, Reading, clock_of, records_for
 from bnfit.records.columns import SEQUENCE
 from bnfit.records.writing import write_records
 from bnfit.utils.labels import spare_name
@@ -24,7 +23,7 @@ def report_scores(
         records = records_for(
             model, data, workers, reading, weights=column, may_lack_weights=weights is None
         )
-        scores = Inference(*parts_of(model), workers).log_likelihoods(records)
+        scores = model.state.inference(workers).log_likelihoods(records)
     sequences, units = records.sequences, records.unit_weights
     if output is not None:
         frame = pl.DataFrame({"log_likelihood": scores})

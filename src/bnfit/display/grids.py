@@ -53,31 +53,16 @@ class Numbers(NamedTuple):
     columns: Sequence[str]
     values: Floats  # (rows, columns)
     records: Floats | None  # (rows,)
-
-    @staticmethod
-    def of(node: Any) -> "Numbers":
-        if node.states:
-            axes = node.shown
-            title, columns, values = heading([node.name], axes.parents), axes.states, axes.probs
-            records = None if axes.counts is None else axes.counts.sum(axis=-1)
-        else:
-            axes, records = node.rows, node.counts
-            title = heading([node.name], node.parents, "Kde " if node.is_density else "Gaussian ")
-            if node.is_density:
-                columns = "mean", "std", "bandwidth"
-                values = [[at.mean, at.variance**0.5, at.bandwidth] for at in node.densities]
-            else:
-                columns = "intercept" if node.members > 1 else "mean", *node.parameter_names[1:]
-                values = node.parameters
-        by_row = None if records is None else np.ravel(records)
-        return Numbers(title, axes, columns, np.reshape(values, (-1, len(columns))), by_row)
+    counts: Floats | None = None  # of a table, like the values
+    pseudo_counts: Floats | None = None
+    is_compact: bool = False  # whether these are its compact rows
 
 
 def node_grid(
     node: Any, interval: tuple[Floats, Floats] | None = None, most: int | None = None
 ) -> Grid:
     """One line for each parent row, with the records behind it."""
-    title, axes, columns, values, records = Numbers.of(node)
+    title, axes, columns, values, records, *_ = node.numbers()
     arrays = [each.reshape(values.shape) for each in (values, *(interval or ()))]
     spell = probability_text if node.states else number_text
     rows = [[*axes.parents, *columns, *["records"] * (records is not None)]]

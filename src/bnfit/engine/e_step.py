@@ -1,7 +1,7 @@
-"""Records prepared once for any number of E-steps."""
+"""Records compiled once for any number of E-steps."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
@@ -13,11 +13,10 @@ from bnfit.engine.discrete.bundled_counting import observed_counts
 from bnfit.engine.discrete.compiling import TooWideError
 from bnfit.engine.discrete.passes import Runner
 from bnfit.engine.factor_graph import Graph
-from bnfit.engine.hybrid import Section
 from bnfit.engine.jobs import Inferred, Job, hidden_points, plan_jobs, run_jobs
 from bnfit.engine.runtime.threads import Workers, split
 from bnfit.engine.values import Expectation, Points, ScoredPoints, Values, weighted_sum
-from bnfit.utils.arrays import Cells, Floats, Ints
+from bnfit.utils.arrays import Cells, Floats, Ints, summed
 
 MAX_CUTS = 8  # steps merge within a cut only, so more of them would slow every E-step
 
@@ -69,7 +68,7 @@ class CompiledRecords:
             moments = observed_moments(graph, cells, weights, self.groups, workers)
             self.moments = self.groups.merged(self.moments, moments)
             points, record = observed_points(graph, cells, range(len(weights)))
-            self.points += [(points, weights[record])] if len(record) else []
+            self.points += [_pooled(points, weights[record])] if len(record) else []
         hidden = int(gaps.sum()) * graph.infers + len(graph.max_gates) * len(weights)
         runs = split(len(weights), min(hidden // _GAPS_A_CUT, cuts)) if hidden else []
 
@@ -89,6 +88,11 @@ class CompiledRecords:
         self.approximated += weights[
             [*{piece.record for job in jobs for piece, _ in job.loose}]
         ].sum()
+
+    def observed(self) -> Expectation:
+        """The statistics that need no inference. It has no log-likelihood."""
+        points, weights = _joined(self.points)
+        return Expectation(0.0, self.counts.copy(), self.moments, points, weights)
 
     def absorb(self, other: "CompiledRecords") -> None:
         self.counts += other.counts
@@ -113,63 +117,85 @@ class EStep:
 
     def __init__(
         self,
-        prepared: CompiledRecords,
+        compiled: CompiledRecords,
         workers: Workers,
         remote: RemoteJobs | None = None,
         alone: bool = False,
     ) -> None:
-        self.prepared, self._workers, self._remote = prepared, workers, remote
-        self._local, self._seen = threading.local(), np.flatnonzero(prepared.counts)
-        self._scored = [(ScoredPoints(points), weights) for points, weights in prepared.points]
-        jobs, cells = prepared.jobs, sum(job.cells for job in prepared.jobs)
-        worth = min(cells // max(_CELLS_A_PASS, len(prepared.counts) // 2), _MAX_TASKS)
+        self.compiled, self._workers, self._remote = compiled, workers, remote
+        self._local, self._seen = threading.local(), np.flatnonzero(compiled.counts)
+        self._scored = [(ScoredPoints(points), weights) for points, weights in compiled.points]
+        jobs, cells = compiled.jobs, sum(job.cells for job in compiled.jobs)
+        worth = min(cells // max(_CELLS_A_PASS, len(compiled.counts) // 2), _MAX_TASKS)
         self._tasks = _deal(jobs, len(split(len(jobs), worth))) if jobs else []
+        hidden = hidden_points([job for task in self._tasks for job in task])
+        self._points, self._shares = _joined(
+            [*compiled.points, *hidden, *(remote.points if remote else ())]
+        )
         self.cells = cells + (remote.cells if remote else 0)
         """Table cells that one E-step works through. It is 0 when plain counting is exact."""
         self.is_serial = alone or (len(self._tasks) <= 1 and remote is None)
         """Whether an E-step stays in the thread that asks for it."""
 
-    def points(self) -> tuple[Points, Floats, Floats]:
-        """Those that an expectation weighs, in its order; the weight known to be in their rows;
-        and an even share of the weight whose row is hidden."""
-        hidden = hidden_points([job for task in self._tasks for job in task])
-        hidden += self._remote.points if self._remote else []
-        parts = [(*Section().points, np.empty(0), np.empty(0))]
-        parts += [(*points, known, np.zeros(len(known))) for points, known in self.prepared.points]
-        parts += [(*points, np.zeros(len(shares)), shares) for points, shares in hidden]
-        rows, values, known, shared = map(np.concatenate, zip(*parts, strict=True))
-        return Points(rows, values), known, shared
+    def point_shares(self) -> tuple[Points, Floats, Floats]:
+        """The points of an expectation; the weight known to be in their rows; and an even share
+        of the weight whose row is hidden."""
+        known = sum(len(weights) for _, weights in self.compiled.points)
+        is_known = np.arange(len(self._shares)) < known
+        return self._points, self._shares * is_known, self._shares * ~is_known
 
-    def expect(self, values: Values, rng: np.random.Generator | None = None) -> Expectation:
+    def run(self, values: Values, rng: np.random.Generator | None = None) -> Expectation:
         """The log-likelihood and statistics; with `rng` (and `alone`), those of one draw."""
-        prepared, groups = self.prepared, self.prepared.groups
+        compiled, groups = self.compiled, self.compiled.groups
 
-        def run(task: list[Job]) -> Inferred:
+        def infer(task: list[Job]) -> Inferred:
             return run_jobs(self._workers.while_open(task), values, self._runner(), rng)
 
         each: Any = map if self.is_serial else self._workers.map
-        parts = chain(each(run, self._tasks), self._remote.run(values) if self._remote else ())
-        log_likelihood = weighted_sum(prepared.counts[self._seen], values.logs[self._seen])
-        counts, sums = prepared.counts.copy(), np.zeros(groups.size)
-        point_weights = [np.empty(0), *(weights for _, weights in prepared.points)]
+        parts = chain(each(infer, self._tasks), self._remote.run(values) if self._remote else ())
+        log_likelihood = weighted_sum(compiled.counts[self._seen], values.logs[self._seen])
+        counts, sums = compiled.counts.copy(), np.zeros(groups.size)
+        point_weights = [np.empty(0), *(weights for _, weights in compiled.points)]
         for part in parts:
             log_likelihood += part.log_likelihood
             counts += part.counts
             sums += part.sums
             point_weights += part.point_weights
         if groups.size:
-            log_likelihood += groups.log_likelihood(prepared.moments, values.regressions)
+            log_likelihood += groups.log_likelihood(compiled.moments, values.regressions)
             for scored, weights in self._scored:
                 log_likelihood += weighted_sum(weights, scored.under(values))
-            sums = groups.merged(prepared.moments, groups.centred(sums, values.regressions))
-        log_likelihood += prepared.constant
-        return Expectation(log_likelihood, counts, sums, np.concatenate(point_weights))
+            sums = groups.merged(compiled.moments, groups.centred(sums, values.regressions))
+        log_likelihood += compiled.constant
+        return Expectation(
+            log_likelihood, counts, sums, self._points, np.concatenate(point_weights)
+        )
 
     def _runner(self) -> Runner:
         if not hasattr(self._local, "runner"):
             self._local.runner = Runner()
         runner: Runner = self._local.runner
         return runner
+
+
+def _joined(parts: Sequence[tuple[Points, Floats]]) -> tuple[Points, Floats]:
+    columns = [
+        (np.empty(0, np.int64), np.empty(0), np.empty(0)),
+        *((*at, each) for at, each in parts),
+    ]
+    addresses, values, weights = map(np.concatenate, zip(*columns, strict=True))
+    return Points(addresses, values), weights
+
+
+def _pooled(points: Points, weights: Floats) -> tuple[Points, Floats]:
+    """Each point once, where they are small whole numbers. Counts then take constant memory."""
+    (addresses, values), low = points, points.values.min()
+    span = values.max() - low + 1
+    if span * (addresses.max() + 1.0) > len(values) or (values != np.floor(values)).any():
+        return points, weights
+    totals = summed(addresses * np.int64(span) + (values - low).astype(np.int64), weights)
+    addresses, above = np.divmod(kept := np.flatnonzero(totals), int(span))
+    return Points(addresses, above + low), totals[kept]
 
 
 def _deal(jobs: list[Job], hands: int) -> list[list[Job]]:

@@ -27,6 +27,7 @@ class Factor(NamedTuple):
     strides: Sequence[int]
     kind: int = TABLE
     rests: Sequence[int] = ()  # for MAX: each member's distinguished state
+    is_kept: bool = False  # even where nothing below its node is observed
 
 
 class Graph(NamedTuple):

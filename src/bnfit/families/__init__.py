@@ -1,1 +1,1 @@
-"""How a node depends on its parents: what can be declared, and what is learned."""
+"""How a node depends on its parents. Code outside sees only `protocol` and `registry`."""

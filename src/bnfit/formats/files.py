@@ -33,7 +33,7 @@ _XML_ROOTS = {"bif": "xmlbif", "smile": "xdsl"}
 _RESAVE = {".neta": "Netica as .dne", ".hkb": "Hugin as .net", ".dsl": "GeNIe as .xdsl"}
 
 
-def load(path: AnyPath) -> Any:
+def load(path: AnyPath) -> Model | Network:
     """Read a `Model` from a file, or a `Network` from one with a graph alone.
 
     It takes .json and .toml, BIF, XMLBIF, XDSL, NET, DNE, UAI and DSC, and DAGitty and DOT text.
@@ -42,7 +42,7 @@ def load(path: AnyPath) -> Any:
     return load_listing_files(path, [])
 
 
-def load_listing_files(path: AnyPath, opened: list[Path]) -> Any:
+def load_listing_files(path: AnyPath, opened: list[Path]) -> Model | Network:
     """Adds to `opened` every file that it reads: a TOML file may name an expert's."""
     opened.append(path := Path(path).expanduser())
     if (ending := extension(path)) in _RESAVE:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bnfit.errors import BnfitError
-from bnfit.families.tables.scheme import MAX_TABLE_CELLS
+from bnfit.families.protocol.cpd_set import MAX_TABLE_CELLS
 from bnfit.formats.interchange.description import Node, set_levels
 from bnfit.formats.interchange.from_model import Dialect, describe
 from bnfit.formats.interchange.to_model import build

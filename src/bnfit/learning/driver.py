@@ -1,142 +1,77 @@
-"""Carry out a recipe: choose the priors, climb, and make the model."""
+"""From options and records to a model. Every way of learning passes through here."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from bnfit.engine.e_step import EStep
 from bnfit.engine.runtime.threads import Workers
-from bnfit.errors import BnfitError, ConvergenceWarning, Interrupted, warn
+from bnfit.errors import ConvergenceWarning, Interrupted, warn
+from bnfit.families.protocol.patterns import distinct
 from bnfit.learning.data.dataset import Dataset, InMemoryDataset
-from bnfit.learning.data.folds import require_folds
 from bnfit.learning.data.missing import Margins
-from bnfit.learning.data.statistics import Fold, RecordSelection
-from bnfit.learning.data.stored_statistics import Past
-from bnfit.learning.em.runner import Climber, Priors, Summit
-from bnfit.learning.em.subsample import first_climb
-from bnfit.learning.options import Recipe, history_of
-from bnfit.learning.prior_selection import at_strength, first_priors, learned_priors, normal_priors
+from bnfit.learning.data.prepared import PreparedRecords
+from bnfit.learning.data.statistics import RecordSelection
+from bnfit.learning.data.stored_statistics import StoredStatistics
+from bnfit.learning.em.runner import EMResult, EMRunner
+from bnfit.learning.options import FitOptions
+from bnfit.learning.prior_selection import run_under_priors
 from bnfit.learning.progress import Progress
-from bnfit.learning.rare_rows import pooled_rows
-from bnfit.model.extra_statistics import Kept, distinct
 from bnfit.model.history import History
-from bnfit.model.model import Learned, Model
-from bnfit.priors.dirichlet import Dirichlet
+from bnfit.model.model import Model, fitted
+from bnfit.model.state import FitState, ModelState
 from bnfit.records.encoded import Records
-from bnfit.utils.arrays import Floats, summed
-
-_CV_FOLDS = 5
-_CV_STRENGTHS = 2.0 ** np.arange(7, -7, -1)
 
 
 def learn(
-    recipe: Recipe,
+    options: FitOptions,
     records: Records | Dataset,
     workers: Workers,
     progress: Progress | None = None,
-    pasts: Sequence[Past] = (),
+    earlier: Sequence[StoredStatistics] = (),
 ) -> Model:
-    """From these records, and from the statistics of past fits."""
+    """From these records, and from the statistics of earlier fits."""
     dataset = InMemoryDataset(records, workers) if isinstance(records, Records) else records
-    settings = recipe.settings
-    margins = Margins.total(dataset.each(Margins.of)) if settings.missing == "mode" else None
+    margins = Margins.total(dataset.each(Margins.of)) if options.missing == "mode" else None
 
-    def run(
-        recipe: Recipe, tie_rows: Mapping[str, Any], unpooled: Mapping[str, Floats] = {}
-    ) -> Model:
-        selection = RecordSelection(settings.missing, settings.approximate, margins, tie_rows)
-        climber = Climber(recipe, dataset, selection, workers, progress or Progress(), pasts)
+    def fit(options: FitOptions, changes: Mapping[str, Any], extras: Mapping[str, Any]) -> Model:
+        selection = RecordSelection(options.missing, options.approximate, margins, changes)
+        prepared = PreparedRecords(options, dataset, selection, workers, earlier)
+        runner = EMRunner(prepared, progress or Progress())
         try:
-            return _model(climber, _summit(climber), pasts, unpooled)
+            return _model(prepared, run_under_priors(runner), extras)
         except KeyboardInterrupt:
-            if (summit := climber.so_far()) is None:
+            if (result := runner.so_far()) is None:
                 raise
-            raise Interrupted(_model(climber, summit, pasts, unpooled)) from None
+            raise Interrupted(_model(prepared, result, extras)) from None
 
-    model = run(*pooled_rows(recipe, run))
-    if not history_of(model).trace.converged:
-        warn(recipe.unconverged, ConvergenceWarning)
+    changes, extras = options.provisional, dict[str, Any]()
+    if changes:  # such as which rows are too rare to stand alone
+        first = fit(
+            options.changed(priors=options.priors | dict.fromkeys(changes, "laplace")), changes, {}
+        )
+        settled = {node: options.network.declaration(node).settled(first[node]) for node in changes}
+        changes, extras = ({at: each[part] for at, each in settled.items()} for part in (0, 1))
+        if options.latent:  # classes must keep the numbers that they had
+            options = options.changed(start=first, starts=1)
+    model = fit(options, changes, extras)
+    if not fitted(model).history.trace.converged:
+        warn(options.unconverged, ConvergenceWarning)
     return model
 
 
-def _summit(climber: Climber) -> Summit:
-    """A prior is learned under a weak one and then held still, so that EM has one objective."""
-    recipe, layout = climber.recipe, climber.layout
-    tables = first_priors(recipe, layout)
-    lines = normal_priors(recipe, layout, climber.observed.moments, climber.usual)
-    auto = [name for name, prior in tables.items() if prior.kind == "auto"]
-    validated = [
-        at for at, prior in tables.items() if prior.kind == "cv" and prior.strength is None
-    ]
-    # Where no record shows a whole family, the first scale is a mere share of the column's spread.
-    rescaled = [
-        name
-        for name, prior in lines.items()
-        if prior.kind == "auto"
-        or (prior.kind == "weak" and not layout.lines.part(climber.observed.moments, name).any())
-    ]
-    if not (auto or validated or rescaled):
-        return first_climb(climber, Priors(tables, lines), rough=False)
-    rough = first_climb(climber, Priors(tables, lines), rough=True)
-    counts, moments, _ = rough.statistics
-    whole = climber.inexact_tables(rough.statistics)
-    tables = tables | learned_priors(layout, auto, counts, whole, climber.workers)
-    again = normal_priors(recipe, layout, moments, climber.usual)
-    lines = lines | {name: again[name] for name in rescaled}
-    if validated:
-        tables |= _cross_validated(climber, validated, Priors(tables, lines), rough)
-    summit = climber.climb(Priors(tables, lines), rough)
-    return summit._replace(trace=replace(summit.trace, restarts=rough.trace.restarts))
-
-
-def _model(
-    climber: Climber, summit: Summit, pasts: Sequence[Past], unpooled: Mapping[str, Floats]
-) -> Model:
-    recipe, totals = climber.recipe, climber.share.totals
-    inferred = tuple(dict.fromkeys((*totals.summary.inferred, *recipe.network.undecided)))
+def _model(records: PreparedRecords, result: EMResult, extras: Mapping[str, Any]) -> Model:
+    options, layout, summary = records.options, records.layout, records.totals.summary
     history = History(
-        recipe.settings,
-        replace(totals.summary, inferred=inferred),
-        summit.trace,
-        climber.inexact_tables(summit.statistics),
-        sum(history_of(past.model).stages for past in pasts) + (len(pasts) < 2),
+        replace(options.settings, frozen=records.frozen),
+        replace(
+            summary, inferred=tuple(dict.fromkeys((*summary.inferred, *options.network.undecided)))
+        ),
+        result.trace,
+        records.partly_observed(result.statistics),
+        sum(stored.fit.history.stages for stored in records.earlier) + (len(records.earlier) < 2),
     )
-    counts, moments, point_weights = summit.statistics
-    moments = moments + summed(climber.point_rows, point_weights, len(moments))
-    kept = Kept({at: distinct(parts) for at, parts in climber.share.patterns.items()}, unpooled)
-    learned = Learned(counts, moments, totals.columns, *summit.priors, kept, history)
-    return Model(climber.layout, summit.parameters, learned)
-
-
-def _cross_validated(
-    climber: Climber, nodes: Sequence[str], priors: Priors, start: Summit
-) -> dict[str, Dirichlet]:
-    """One strength for all these nodes: that under which held-out records score best."""
-    recipe, layout, workers = climber.recipe, climber.layout, climber.workers
-    totals = climber.share.totals
-    require_folds(max(totals.units, totals.summary.sequences or totals.summary.rows), _CV_FOLDS)
-
-    def candidate(strength: float) -> dict[str, Dirichlet]:
-        return {at: at_strength(strength, layout, at, recipe.settings.estimate) for at in nodes}
-
-    scores = np.zeros(len(_CV_STRENGTHS))
-    for number in range(_CV_FOLDS):
-        selection = climber.selection._replace(fold=Fold(recipe.seed, _CV_FOLDS, number, False))
-        training = Climber(recipe, climber.dataset, selection, workers, climber.progress)
-        selection = selection._replace(
-            missing="em", fold=Fold(recipe.seed, _CV_FOLDS, number, True)
-        )
-        _, held, remote = climber.dataset.gather(selection)
-        testing = EStep(held.compiled, workers, remote)
-        for position, strength in enumerate(_CV_STRENGTHS):
-            tables = {**priors.tables, **candidate(strength)}
-            parameters = training.climb(priors._replace(tables=tables), start).parameters
-            scores[position] += testing.expect(layout.values(parameters)).log_likelihood
-    if not np.isfinite(scores).any():
-        raise BnfitError(
-            "Cross-validation cannot choose a strength: some held-out record is impossible under "
-            "the nodes that have no prior. Give those nodes a prior."
-        )
-    return candidate(float(_CV_STRENGTHS[scores.argmax()]))
+    parts = zip(layout.families, result.statistics, strict=True)
+    statistics = tuple(own[: cpds.statistics.size].copy() for cpds, own in parts)
+    extras = {**extras, **{name: distinct(each) for name, each in records.patterns.items()}}
+    fit = FitState(statistics, result.priors, extras, records.totals.columns, history)
+    return Model(ModelState(layout, result.parameters, fit))

@@ -1,13 +1,21 @@
 """`fit`: a network and records in, a model out."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
-from bnfit.learning.options import MAX_ITER, make_recipe
-from bnfit.learning.running import MEMORY, run
+from bnfit.engine.runtime.threads import Workers
+from bnfit.learning.data.dask_dataset import DaskDataset, client_for
+from bnfit.learning.data.dataset import Audited, Dataset, Reader, open_dataset
+from bnfit.learning.data.stored_statistics import StoredStatistics
+from bnfit.learning.driver import learn
+from bnfit.learning.online import learn_online
+from bnfit.learning.options import MAX_ITER, MEMORY, FitOptions
+from bnfit.learning.progress import Progress
 from bnfit.model.model import Model
 from bnfit.network.coercion import NetworkLike
 from bnfit.priors.choices import DEFAULT, Default, Prior
+from bnfit.records.sources.partitions import is_repeatable
 
 
 def fit(
@@ -68,23 +76,27 @@ def fit(
 
     Ctrl-C raises `bnfit.Interrupted`, whose `model` has the numbers so far.
     """
-    recipe = make_recipe(
-        network,
-        prior=prior,
-        estimate=estimate,
-        missing=missing,
-        weights=weights,
-        latent=latent,
-        unknown=unknown,
-        start=start,
-        frozen=frozen,
-        restarts=restarts,
-        max_iter=max_iter,
-        tol=tol,
-        seed=seed,
-        threads=threads,
-        sequence=sequence,
-        time=time,
-        approximate=approximate,
-    )
-    return run(recipe, data, memory=memory, scheduler=scheduler, online=online)
+    options = {name: value for name, value in locals().items() if name != "data"}
+    return fit_with(FitOptions(**options), data)
+
+
+def fit_with(
+    options: FitOptions,
+    data: Any,
+    earlier: Sequence[StoredStatistics] = (),
+    growing: Sequence[str] = (),
+) -> Model:
+    """Open `data` in the way that its form calls for. The `growing` nodes may gain states."""
+    reader = Reader(options.network, options.reading, growing)
+    with Workers(options.threads) as workers, Progress() as progress, ExitStack() as stack:
+        if options.online:
+            return learn_online(options, data, workers, progress)
+        dataset: Dataset
+        if (client := client_for(data, options.scheduler, stack)) is not None:
+            dataset = Audited(DaskDataset(reader, data, client))
+        else:
+            spill = stack if reader.is_open or options.takes_passes else None
+            dataset = open_dataset(
+                reader, data, workers, options.memory, progress, spill, is_repeatable(data)
+            )
+        return learn(options, dataset, workers, progress, earlier)

@@ -13,47 +13,47 @@ import polars as pl
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError, Interrupted
 from bnfit.learning.data.dataset import Reader
-from bnfit.learning.data.stored_statistics import Past
+from bnfit.learning.data.stored_statistics import StoredStatistics
 from bnfit.learning.driver import learn
-from bnfit.learning.options import Recipe, history_of, recipe_of
+from bnfit.learning.options import FitOptions
 from bnfit.learning.progress import Progress
-from bnfit.model.model import Model, learned_of, parts_of
+from bnfit.model.model import Model, fitted
 from bnfit.records.selection import Table
 
 _STEP_CELLS = 2**20
 
 
-def learn_online(recipe: Recipe, data: Any, workers: Workers, progress: Progress) -> Model:
-    reader = Reader(recipe.network, recipe.reading)
+def learn_online(options: FitOptions, data: Any, workers: Workers, progress: Progress) -> Model:
+    reader = Reader(options.network, options.reading)
     groups = _whole_sequences(reader.groups(data, _STEP_CELLS))
     schema = reader.schema(tables := next(groups))
     network = reader.decided(schema)
     records = reader.coded(tables, workers, network)
-    model, audit = learn(recipe, records, workers, progress), records.audit
+    model, audit = learn(options, records, workers, progress), records.audit
     # Bins stay as the first batch has them, but states may still be added.
     binned = {node: network.declaration(node) for node in schema.numbers}
     reader, schema = (
-        reader._replace(declared=recipe.network.redeclared(binned)),
+        reader._replace(declared=options.network.redeclared(binned)),
         replace(schema, numbers={}),
     )
-    options = {name: getattr(recipe, name) for name in ("max_iter", "tol", "seed")}
+    same = {"max_iter": options.max_iter, "tol": options.tolerance, "seed": options.seed}
     try:
         for tables in groups:
-            progress.update(f"Learned from {history_of(model).census.rows:,} rows", 0.0)
+            progress.update(f"Learned from {fitted(model).history.census.rows:,} rows", 0.0)
             network = reader.decided(schema := reader.merged([schema, reader.schema(tables)]))
             if late := sorted(set(network.continuous) - set(model.network.continuous)):
                 raise BnfitError(
                     f"Column {late[0]!r} began with whole numbers, and now holds fractions. For "
                     f"one pass, declare nodes={{{late[0]!r}: Gaussian()}}."
                 )
-            again = recipe_of(model, keeps_strength=True, **options)
+            again = FitOptions.of(model, keeps_strength=True, **same)
             records = reader.coded(tables, workers, network)
-            model = learn(again, records, workers, None, [Past(model)])
+            model = learn(again, records, workers, None, [StoredStatistics(model)])
             audit.absorb(records.audit)
     except KeyboardInterrupt:
-        learned = learned_of(model)
-        history = replace(learned.history, trace=replace(learned.history.trace, converged=False))
-        raise Interrupted(Model(*parts_of(model), learned._replace(history=history))) from None
+        fit = fitted(model)
+        history = replace(fit.history, trace=replace(fit.history.trace, converged=False))
+        raise Interrupted(Model(model.state._replace(fit=fit._replace(history=history)))) from None
     audit.verify()
     return model
 

@@ -1,49 +1,190 @@
-"""The options of a fit, checked before any record is read."""
+"""The options of a fit, as one value. They are checked before any record is read."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+import copy
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 
 from bnfit.engine.discrete.elimination_order import MAX_CELLS
 from bnfit.engine.runtime.threads import Workers
-from bnfit.errors import BnfitError, listing, require_choice, require_number, require_whole
-from bnfit.model.history import TREATMENTS, History, Settings
-from bnfit.model.model import Model, blocks_of, continuous_of, learned_of
-from bnfit.network.coercion import NetworkLike, as_network
+from bnfit.errors import (
+    BnfitError,
+    listing,
+    never_shown,
+    require_choice,
+    require_number,
+    require_whole,
+)
+from bnfit.model.history import TREATMENTS, Settings
+from bnfit.model.model import Model, fitted
+from bnfit.network.coercion import as_network
 from bnfit.network.static import Network
-from bnfit.parameters.continuous_layout import Lines
-from bnfit.parameters.tying import axes_of, schemes_of
-from bnfit.priors.choices import DEFAULT, NAMED, OTHERS, BDeu, Expert, checked_name
-from bnfit.priors.dirichlet import Dirichlet, expert_strengths
+from bnfit.parameters.layout import Layout
+from bnfit.priors.choices import DEFAULT, Expert, priors_by_table
 from bnfit.records.encoded import Records, code_records
-from bnfit.records.schema.states import never_shown
 from bnfit.records.selection import ReadOptions
 from bnfit.records.totals import DataTotals
 
 MAX_ITER = 10_000
+MEMORY = 8.0
 
 _LATENT_STARTS = 20
 _TOLERANCE, _LATENT_TOLERANCE = 1e-8, 1e-10
 
 
-@dataclass(frozen=True)
-class Recipe:
+@dataclass
+class FitOptions:
+    """`fit` describes them. The network is completed by any `start` and experts."""
+
     network: Network
-    settings: Settings
-    priors: Mapping[str, Any]  # for each table
-    named_priors: frozenset[str]  # the tables whose prior was given by name
-    start: Model | None
-    restarts: int
-    max_iter: int
-    tol: float
-    seed: int
-    threads: int | None
-    may_lack_weights: bool = False
-    is_refit: bool = False  # by a call that takes its options from a model, not from the user
-    optional: Sequence[str] = ()
-    inferred: Sequence[str] = ()
+    prior: Any = DEFAULT
+    estimate: str = "mean"
+    missing: str = "em"
+    weights: str | None = None
+    latent: Sequence[str] = ()
+    unknown: str = "error"
+    start: Model | None = None
+    frozen: Sequence[str] = ()
+    restarts: int | None = None
+    max_iter: int = MAX_ITER
+    tol: float | None = None
+    seed: int = 0
+    threads: int | None = None
+    sequence: str | None = None
+    time: str | None = None
+    approximate: bool | float = False
+    online: bool = False
+    memory: float = MEMORY
+    scheduler: str | None = None
+    is_refit: bool = field(default=False, init=False)
+    """Whether they come from a fitted model, in a call that has no such options of its own."""
+
+    def __post_init__(self) -> None:
+        network = _completed(as_network(self.network), self.start).with_states({})
+        require_choice("estimate", self.estimate, ("mean", "mode"))
+        require_choice("missing", self.missing, TREATMENTS)
+        self.latent = network.find_all((*network.latent, *network.find_all(self.latent)))
+        self.frozen = network.find_tables(self.frozen)
+        if not isinstance(self.approximate, bool):
+            self.approximate = require_number(
+                "approximate, unless True or False,", self.approximate, 1, MAX_CELLS
+            )
+        self.prior = network.prior if self.prior is DEFAULT else self.prior
+        self.priors, self.named_priors = priors_by_table(self.prior, network)
+        for model in {
+            id(at.model): at.model for at in self.priors.values() if isinstance(at, Expert)
+        }.values():
+            network = _completed(network, model)
+        self.network = network
+        self._require_sound()
+        starts = _LATENT_STARTS if self.latent and self.start is None else 1
+        self.starts = max(
+            require_whole("restarts", starts if self.restarts is None else self.restarts, 0), 1
+        )
+        tolerance = _LATENT_TOLERANCE if self.latent else _TOLERANCE
+        self.tolerance = require_number("tol", tolerance if self.tol is None else self.tol)
+        self.max_iter = require_whole("max_iter", self.max_iter, 1)
+        self.seed = require_whole("seed", self.seed, 0)
+        self.threads = None if self.threads is None else require_whole("threads", self.threads, 1)
+        self.memory = require_number("memory, in GB,", self.memory)
+        self.reading = ReadOptions(
+            self.latent, self.weights, self.unknown, self.sequence, self.time
+        )
+
+    @staticmethod
+    def in_memory(network: Any, **options: Any) -> "FitOptions":
+        """For a call that holds all the records, and passes its other arguments on."""
+        known = {each.name for each in fields(FitOptions)} - {
+            "online",
+            "memory",
+            "scheduler",
+            "is_refit",
+        }
+        if unexpected := options.keys() - known:
+            raise BnfitError(
+                f"There is no option {listing(sorted(unexpected))} here. It takes those of fit but "
+                "for memory, online and scheduler, since it holds all the records."
+            )
+        return FitOptions(network, **options)
+
+    @staticmethod
+    def of(model: Model, keeps_strength: bool = False, **changes: Any) -> "FitOptions":
+        """How to fit a model again, from where it stands.
+
+        A learned prior is learned again, unless it is cross-validated and `keeps_strength`.
+        """
+        options: dict[str, Any] = vars(fitted(model).history.settings) | {"start": model}
+        options["prior"] = {
+            cpd.name: cpd.prior_choice(keeps_strength) for cpd in model.state.blocks()
+        }
+        refit = FitOptions(as_network(model), **options | changes)
+        refit.is_refit = "max_iter" not in changes
+        reading = refit.reading._replace(
+            may_lack_weights="weights" not in changes, takes_unknown=False
+        )
+        refit.reading = reading.showing(fitted(model).history.census.shown_latent)
+        return refit
+
+    def changed(self, **checked: Any) -> "FitOptions":
+        changed = copy.copy(self)
+        vars(changed).update(checked)
+        return changed
+
+    @property
+    def settings(self) -> Settings:
+        """Those that a model keeps."""
+        return Settings(**{each.name: getattr(self, each.name) for each in fields(Settings)})
+
+    def read(self, data: Any, workers: Workers) -> Records:
+        """All the records at once."""
+        return (
+            data
+            if isinstance(data, Records)
+            else code_records(self.network, data, workers, self.reading)
+        )
+
+    def priors_by_block(self, layout: Layout, frozen: Collection[str]) -> dict[str, Any]:
+        """One table for each block that is not frozen: the one whose prior was named, if any."""
+        blocks: dict[str, list[str]] = {}
+        for name in (name for name in layout.owner if name not in frozen):
+            blocks.setdefault(layout.owner[name], []).append(name)
+        choices = {}
+        for names in blocks.values():
+            if len(names) > 1:
+                by_expert = [name for name in names if isinstance(self.priors[name], Expert)]
+                named = [name for name in names if name in self.named_priors]
+                if len({name in by_expert or repr(self.priors[name]) for name in named}) > 1:
+                    raise BnfitError(
+                        f"{listing(named)} are tied, and so take one prior. Name it once."
+                    )
+                names = named or by_expert or names
+            choices[names[0]] = self.priors[names[0]]
+        return choices
+
+    @property
+    def provisional(self) -> dict[str, dict[str, Any]]:
+        """`Family.provisional`, of the nodes that have any."""
+        network, frozen = self.network, self._tied_to(self.frozen)
+        found = {
+            at: network.declaration(at).provisional() for at in network.nodes if at not in frozen
+        }
+        return {node: options for node, options in found.items() if options}
+
+    @property
+    def is_cross_validated(self) -> bool:
+        return any(isinstance(each, str) and each == "cv" for each in self.priors.values())
+
+    @property
+    def takes_passes(self) -> bool:
+        """Whether it may go over the records more than once."""
+        return (
+            self.is_cross_validated
+            or bool(self.provisional)
+            or self.missing == "mode"
+            or self.starts > 1
+        )
 
     @property
     def unconverged(self) -> str:
@@ -54,205 +195,64 @@ class Recipe:
             "on from a fitted model with start=."
         )
 
-    @property
-    def reading(self) -> ReadOptions:
-        given = self.settings
-        return ReadOptions(
-            [node for node in given.latent if node not in self.optional],
-            given.weights,
-            given.unknown,
-            given.sequence,
-            given.time,
-            self.may_lack_weights,
-            takes_unknown=not self.is_refit,
-            optional=self.optional,
-            inferred=self.inferred,
-        )
-
-    def read(self, data: Any, workers: Workers) -> Records:
-        """All the records at once."""
-        if isinstance(data, Records):
-            return data
-        return code_records(self.network, data, workers, self.reading)
-
     def require_shown(self, totals: DataTotals) -> None:
         totals.require_some_known()
-        held = {*(self.start or ()), *(name for group in self.network.ties for name in group)}
+        given = {*(self.start or ()), *(name for group in self.network.ties for name in group)}
         for node in self.network.nodes if totals.summary.weight else ():
-            if node in totals.unshown - held and not isinstance(self.priors[node], Expert):
-                raise never_shown(node, totals.gaps[node])
+            if node in totals.unshown - given and not isinstance(self.priors[node], Expert):
+                raise never_shown(node)
         if totals.summary.weight and not totals.used:
             raise BnfitError(
                 "Every record has a gap, so missing='drop' leaves none. Use missing='em'."
             )
 
+    def _tied_to(self, tables: Collection[str]) -> set[str]:
+        return {*tables}.union(*(at for at in self.network.ties if not {*at}.isdisjoint(tables)))
 
-def make_recipe(
-    network: NetworkLike,
-    *,
-    prior: Any = DEFAULT,
-    estimate: str = "mean",
-    missing: str = "em",
-    weights: str | None = None,
-    latent: Sequence[str] = (),
-    unknown: str = "error",
-    start: Model | None = None,
-    frozen: Sequence[str] = (),
-    restarts: int | None = None,
-    max_iter: int = MAX_ITER,
-    tol: float | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    sequence: str | None = None,
-    time: str | None = None,
-    approximate: bool | float = False,
-    **unexpected: object,
-) -> Recipe:
-    if unexpected:
-        raise BnfitError(
-            f"There is no option {listing(unexpected)} here. It takes those of fit but for memory, "
-            "online and scheduler, since it holds all the records."
-        )
-    network = _with_states_of(start, as_network(network)).with_states({})
-    require_choice("estimate", estimate, ("mean", "mode"))
-    require_choice("missing", missing, TREATMENTS)
-    latent = network.find_all((*network.latent, *network.find_all(latent)))
-    frozen = network.find_tables(frozen)
-    if not isinstance(approximate, bool):
-        approximate = require_number(
-            "approximate, unless True or False,", approximate, 1, MAX_CELLS
-        )
-    settings = Settings(
-        estimate, missing, unknown, weights, latent, frozen, sequence, time, approximate
-    )
-    priors, named = _priors_by_node(network, network.prior if prior is DEFAULT else prior)
-    experts = {id(each.model): each.model for each in priors.values() if isinstance(each, Expert)}
-    for model in experts.values():
-        network = _with_states_of(model, network)
-    _require_sound(network, settings, start)
-    if restarts is None:
-        restarts = _LATENT_STARTS if latent and start is None else 1
-    if tol is None:
-        tol = _LATENT_TOLERANCE if latent else _TOLERANCE
-    return Recipe(
-        network,
-        settings,
-        priors,
-        named,
-        start,
-        restarts=max(require_whole("restarts", restarts, 0), 1),
-        max_iter=require_whole("max_iter", max_iter, 1),
-        tol=require_number("tol", tol),
-        seed=require_whole("seed", seed, 0),
-        threads=None if threads is None else require_whole("threads", threads, 1),
-    )
+    def _require_sound(self) -> None:
+        network, given = self.network, self._tied_to([*(self.start or ())])
+        if lacking := [node for node in self.frozen if node not in given]:
+            raise BnfitError(
+                f"To freeze {listing(lacking)}, give a start model that holds its table."
+            )
+        if self.latent and self.missing != "em":
+            raise BnfitError(
+                f"missing={self.missing!r} cannot learn the latent {listing(self.latent)}. "
+                "Use missing='em'."
+            )
+        for node in (node for node in self.latent if node in network.undecided):
+            raise BnfitError(
+                f"The latent node {node!r} needs states. Declare it as Latent(k), with k classes."
+            )
+        if len(self.latent) == len(network.nodes):
+            raise BnfitError("Every node is latent, so there is nothing to learn from.")
+        if self.online and (self.scheduler is not None or self.missing == "mode"):
+            raise BnfitError(
+                "online=True takes one pass in order: no scheduler, and no missing='mode'."
+            )
+        if not network.undecided:
+            Layout(network)  # refuses what is too large, or does not line up
 
 
-def history_of(model: Model) -> History:
-    return learned_of(model).history
-
-
-def recipe_of(model: Model, keeps_strength: bool = False, **changes: Any) -> Recipe:
-    """How to fit a model again, from where it stands. A learned prior is learned again, unless
-    it is cross-validated and `keeps_strength`."""
-    settings, priors = history_of(model).settings, {}
-    for table in (*blocks_of(model), *continuous_of(model)):
-        is_pooled = model.network.pools_under(table.name) is not None
-        priors[table.name] = _as_chosen(table.prior, keeps_strength, is_pooled)
-    options: dict[str, Any] = vars(settings) | {"prior": priors, "start": model}
-    recipe = make_recipe(model, **options | changes)
-    return replace(
-        recipe,
-        may_lack_weights="weights" not in changes,
-        is_refit="max_iter" not in changes,
-        optional=history_of(model).census.shown_latent,
-    )
-
-
-def _as_chosen(prior: Any, keeps_strength: bool, is_pooled: bool) -> Any:
-    """By its name where it has one, since other records may bring other states, or rows to pool."""
-    if not isinstance(prior, Dirichlet):
-        return prior and {"auto": "auto", "weak": "laplace"}.get(prior.kind, prior)
-    if prior.kind in ("number", "bdeu"):
-        return BDeu(prior.strength or 0.0) if prior.kind == "bdeu" else prior.strength
-    if prior.kind == "cv" and keeps_strength:
-        return prior
-    if prior.kind in (*NAMED, "weak"):
-        return "auto" if prior.kind == "weak" else prior.kind
-    counts = np.asarray(prior.pseudo_counts)
-    return counts.reshape(-1, counts.shape[-1]).mean(axis=0) if is_pooled else prior
-
-
-def _priors_by_node(network: Network, prior: Any) -> tuple[dict[str, Any], frozenset[str]]:
-    named = dict(prior) if isinstance(prior, Mapping) else {}
-    if not isinstance(prior, Mapping):
-        others = prior
-    else:
-        others = DEFAULT if OTHERS in network.nodes else named.pop(OTHERS, DEFAULT)
-    priors = dict.fromkeys(network.tables, _for_nodes(others, network.tables))
-    for name, given in named.items():
-        node = network.find_table(name)
-        priors[node] = _for_nodes(given, [node])
-    # An expert says nothing of the nodes that it lacks, or gives no strength.
-    return {
-        node: DEFAULT.value if isinstance(each, Expert) and node not in each.strength else each
-        for node, each in priors.items()
-    }, frozenset(network.find_tables(named))
-
-
-def _for_nodes(prior: Any, nodes: Sequence[str]) -> Any:
-    if isinstance(prior, Expert):
-        strengths = expert_strengths(prior)
-        if strengths.keys().isdisjoint(nodes):
-            raise BnfitError(f"The expert has no table and strength for {listing(nodes)}.")
-        return Expert(prior.model, strengths)
-    if prior is DEFAULT:
-        return DEFAULT.value
-    return checked_name(prior) if isinstance(prior, str) else prior
-
-
-def _with_states_of(model: Any, network: Network) -> Network:
+def _completed(network: Network, model: Any) -> Network:
     if model is None:
         return network
     if not isinstance(model, Model):
         raise BnfitError(f"start must be a Model, not a {type(model).__name__}.")
-    if set(model.network.nodes).isdisjoint(network.nodes):
+    theirs = {node: model.network.declaration(node) for node in model.network.nodes}
+    if not (shared := [node for node in network.nodes if node in theirs]):
         raise BnfitError("The model given as start has none of the network's nodes.")
-    for node in set(model.network.nodes).intersection(network.nodes):
-        ours, theirs = (
-            getattr(at.declaration(node), "edges", None) for at in (network, model.network)
+    for node in shared:
+        one, other = (
+            at.binning and at.binning.edges for at in (network.declaration(node), theirs[node])
         )
-        if ours and theirs and not _are_close(ours[1:-1], theirs[1:-1]):
+        if one and other and not _are_close(one[1:-1], other[1:-1]):
             raise BnfitError(
-                f"The bins of {node!r} are cut at {listing(ours[1:-1])} in the network, but at "
-                f"{listing(theirs[1:-1])} in the model given. They must be the same."
+                f"The bins of {node!r} are cut at {listing(one[1:-1])} in the network, but at "
+                f"{listing(other[1:-1])} in the model given. They must be the same."
             )
-    return network.completed(
-        {node: model.network.declaration(node) for node in model.network.nodes}
-    )
+    return network.completed(theirs)
 
 
-def _are_close(ours: Sequence[float], theirs: Sequence[float]) -> bool:
+def _are_close(ours: Sequence[Any], theirs: Sequence[Any]) -> bool:
     return len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=1e-12, atol=0)
-
-
-def _require_sound(network: Network, settings: Settings, start: Model | None) -> None:
-    held = set(() if start is None else start)
-    held.update(name for group in network.ties if not held.isdisjoint(group) for name in group)
-    if lacking := [node for node in settings.frozen if node not in held]:
-        raise BnfitError(f"To freeze {listing(lacking)}, give a start model that holds its table.")
-    if settings.latent and settings.missing != "em":
-        raise BnfitError(
-            f"missing={settings.missing!r} cannot learn the latent {listing(settings.latent)}. "
-            "Use missing='em'."
-        )
-    for node in settings.latent:
-        if node in network.undecided:
-            raise BnfitError(
-                f"The latent node {node!r} needs states. Declare it as Latent(k), with k classes."
-            )
-    if len(settings.latent) == len(network.nodes):
-        raise BnfitError("Every node is latent, so there is nothing to learn from.")
-    if not network.undecided:
-        Lines(network)
-        schemes_of(network, axes_of(network))  # refuses what is too large, or does not line up

@@ -3,10 +3,8 @@
 import math
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
-
-from bnfit.learning.em.squarem import Climb
 
 _PATIENCE = 1.5  # seconds before anything is shown
 _CELLS_WORTH_A_WORD = 10**8
@@ -43,7 +41,7 @@ class Progress:
             self._show()
             self._bar.console.print(f"Each EM step works through {cells:.2g} table cells.")
 
-    def watcher(self, starts: int, least_gain: float) -> Callable[[Climb], None]:
+    def watcher(self, starts: int, least_gain: float) -> Callable[[Sequence[float]], None]:
         return _Watcher(self, starts, least_gain) if self._is_watched else lambda _: None
 
     def update(self, text: str, done: float) -> None:
@@ -75,23 +73,22 @@ class Progress:
 
 
 class _Watcher:
-    """Reports climbs: by starts tried, and within one by how far its gain has shrunk."""
+    """Reports runs of EM: by starts tried, and within one by how far its gain has shrunk."""
 
     def __init__(self, progress: Progress, starts: int, least_gain: float) -> None:
         self._progress, self._starts = progress, starts
         self._least_gain = max(least_gain, 1e-300)
         self._begun = 0
 
-    def __call__(self, climb: Climb) -> None:
-        heights = climb.objective
-        self._begun += len(heights) == 1
-        if len(heights) < 2:
+    def __call__(self, objectives: Sequence[float]) -> None:
+        self._begun += len(objectives) == 1
+        if len(objectives) < 2:
             return
-        first, last = heights[1] - heights[0], heights[-1] - heights[-2]
+        first, last = objectives[1] - objectives[0], objectives[-1] - objectives[-2]
         orders = [math.log(max(gain / self._least_gain, 1.0)) for gain in (first, last)]
         within = max(1.0 - orders[1] / orders[0], 0.0) if orders[0] else 1.0
         which = f"start {min(self._begun, self._starts)} of {self._starts}, " * (self._starts > 1)
         self._progress.update(
-            f"EM {which}step {len(heights)}, gain {last:.2g}",
+            f"EM {which}step {len(objectives)}, gain {last:.2g}",
             (self._begun - 1 + within) / self._starts,
         )

@@ -25,7 +25,7 @@ def read_history(document: dict[str, Any], network: Network) -> History:
         raise ValueError("a dynamic network has a 'time', and no other has that or a 'sequence'")
     if not re.fullmatch("([0-9a-f]{16})?", census.fingerprint):
         raise ValueError(f"'fingerprint' cannot be {census.fingerprint!r:.40}")
-    if not all(climb.objective for climb in trace.restarts):
+    if not all(start.objective for start in trace.restarts):
         raise ValueError("a start has no 'objective'")
     if set(settings.latent) >= set(network.nodes):
         raise ValueError("every node is latent")

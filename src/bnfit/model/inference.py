@@ -8,10 +8,11 @@ import numpy as np
 from bnfit.engine import queries
 from bnfit.engine.factor_graph import Graph, wanting, with_probes
 from bnfit.engine.runtime.threads import Workers
+from bnfit.engine.values import Values
 from bnfit.errors import BnfitError
 from bnfit.model.batches import RecordBatch, record_batches
 from bnfit.parameters.factor_graph import MAX_UNROLLED_NODES, FactorGraph
-from bnfit.parameters.layout import Layout, Parameters
+from bnfit.parameters.layout import Layout
 from bnfit.records.encoded import Records
 from bnfit.utils.arrays import MISSING, Cells, Flags, Floats, Ints
 
@@ -19,9 +20,8 @@ _USE_A_PRIOR = "Check the values, or fit with a prior, which leaves no probabili
 
 
 class Inference:
-    def __init__(self, layout: Layout, parameters: Parameters, workers: Workers) -> None:
-        self._layout, self._workers = layout, workers
-        self._values = layout.values(parameters)
+    def __init__(self, layout: Layout, values: Values, workers: Workers) -> None:
+        self._layout, self._values, self._workers = layout, values, workers
 
     def log_likelihoods(self, records: Records, units: Ints | None = None) -> Floats:
         """Of each row, or each sequence; or of these units."""
@@ -143,7 +143,7 @@ class Inference:
             _numbers(batch.factor_graph, [node])[-last_steps:],
             batch.factor_graph.graph,
         )
-        if node in self._layout.lines.forms:
+        if self._layout.network.declaration(node).is_continuous:
             filled, variances = self._complete(batch, wanting(graph, numbers), True)
             columns = graph.column[numbers]
             return np.stack([filled.numbers[columns], np.sqrt(variances[columns])]).T

@@ -1,8 +1,9 @@
 """A network with its numbers."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import Any, Self, TypedDict, Unpack
 
 import numpy as np
 import polars as pl
@@ -10,20 +11,18 @@ import polars as pl
 from bnfit.display.notebook import ShownModel
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError, counted, require_number, require_whole
-from bnfit.families.gaussian.cpd import GaussianNode, NormalInverseGamma
-from bnfit.families.kde.cpd import KdeNode
-from bnfit.families.tables.cpd import Table
-from bnfit.model.extra_statistics import Kept
+from bnfit.families.protocol.cpd import Cpd
+from bnfit.families.registry import family_of_numbers
+from bnfit.model.document import from_document, to_document
 from bnfit.model.history import History, Trace
 from bnfit.model.inference import Inference
 from bnfit.model.query import Query
-from bnfit.model.summary import summarise
+from bnfit.model.state import FitState, ModelState
+from bnfit.model.summary import as_text, summary_of
 from bnfit.network.coercion import NetworkLike, as_network
 from bnfit.network.dynamic import DynamicNetwork
 from bnfit.network.static import Network
-from bnfit.parameters.importing import completed_by, parameters_from
-from bnfit.parameters.layout import Layout, Parameters
-from bnfit.priors.dirichlet import Dirichlet
+from bnfit.parameters.layout import Layout
 from bnfit.records.columns import SEQUENCE, Source
 from bnfit.records.encoded import Records, code_records
 from bnfit.records.selection import ReadOptions
@@ -43,29 +42,24 @@ class Reading(TypedDict, total=False):
     time: str | None
 
 
-class Learned(NamedTuple):
-    """What a fitted model holds beyond its numbers."""
-
-    counts: Floats
-    moments: Floats  # a kernel density's row has its weight alone
-    columns: Floats  # (continuous nodes, 3): the moments of each one's observed cells
-    priors: Mapping[str, Dirichlet]
-    normal_priors: Mapping[str, NormalInverseGamma]
-    kept: Kept
-    history: History
-
-
 class Model(ShownModel):
     """A network with its numbers. It never changes; get one from `fit`, `load` or `from_tables`.
 
     `model[node]` is that node's table, and iterating gives the tables' names.
     """
 
-    def __init__(
-        self, layout: Layout, parameters: Parameters, learned: Learned | None = None
-    ) -> None:
-        self._layout, self._parameters, self._learned = layout, parameters, learned
-        self._history = learned.history if learned else None
+    def __init__(self, state: ModelState) -> None:
+        self.state = state
+
+    def __getstate__(self) -> str:
+        """A pickle holds the model file's content, and so stays readable as bnfit changes."""
+        return json.dumps(to_document(self.state))
+
+    def __setstate__(self, text: str) -> None:
+        self.state = from_document(json.loads(text))
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     @classmethod
     def from_tables(cls, network: NetworkLike, tables: Mapping[str, Any]) -> "Model":
@@ -80,63 +74,38 @@ class Model(ShownModel):
         if not isinstance(tables, Mapping):
             raise BnfitError("The tables must be a dict of arrays by node.")
         given = {network.find_table(name): numbers for name, numbers in tables.items()}
-        layout = Layout(completed_by(network, given))
-        return cls(layout, parameters_from(layout, given))
+        undecided = {at: each for at, each in given.items() if network.declaration(at).is_undecided}
+        known = {
+            network.variable(at): family_of_numbers(at, each) for at, each in undecided.items()
+        }
+        layout = Layout(network.completed(known))
+        parts = zip(layout.families, layout.by_family(given), strict=True)
+        return cls(ModelState(layout, tuple(cpds.read(own) for cpds, own in parts)))
 
     @property
     def network(self) -> Network:
-        return self._layout.network
+        return self.state.layout.network
 
     @property
     def history(self) -> History | None:
         """How the model was learned, or None if its numbers were given."""
-        return self._history
+        return self.state.fit and self.state.fit.history
 
     @property
     def trace(self) -> Trace | None:
-        return None if self._history is None else self._history.trace
+        return None if self.history is None else self.history.trace
 
     @property
     def latent(self) -> tuple[str, ...]:
-        return self.network.latent if self._history is None else self._history.settings.latent
+        return self.network.latent if self.history is None else self.history.settings.latent
 
     @property
     def free_parameters(self) -> int:
         """How many numbers were free to be learned. What is tied counts once, and a `Kde` not."""
-        frozen = () if self._history is None else self._history.settings.frozen
-        lines = self._layout.lines
-        gaussians = [
-            each for at, each in lines.blocks.items() if not (each.is_density or at in frozen)
-        ]
-        free = sum(len(lines.addresses(each.name)) * (each.members + 1) for each in gaussians)
-        return free + self._layout.free_parameters(~self._layout.mask(frozen))
+        return sum(cpd.free_parameters for cpd in self.state.blocks() if not cpd.is_frozen)
 
-    def __getitem__(self, node: str) -> Any:
-        """A `Table`, a `SharedTable`, a `GaussianNode` or a `KdeNode`."""
-        name, layout, learned = self.network.find_table(node), self._layout, self._learned
-        if name in layout.lines.forms:
-            return self._continuous(name)
-        scheme = layout.schemes.get(name)
-        rows = Table(
-            **vars(layout.axes[name] if scheme is None else scheme.compact),
-            probs=layout.part(self._parameters.probs, name),
-            counts=layout.part(learned.counts, name) if learned else None,
-            prior=learned.priors.get(layout.owner[name]) if learned else None,
-        )
-        return rows if scheme is None else scheme.view(rows)
-
-    def _continuous(self, name: str) -> GaussianNode | KdeNode:
-        lines, learned = self._layout.lines, self._learned
-        moments = lines.part(learned.moments, name).copy() if learned else None
-        shared: Any = vars(lines.forms[name]) | {
-            "counts": None if moments is None else moments[..., 0]
-        }
-        if lines.forms[name].is_density:
-            densities = map(self._parameters.densities.__getitem__, lines.addresses(name))
-            return KdeNode(**shared, densities=tuple(densities))
-        rows = lines.part(self._parameters.lines, name).copy()
-        prior = learned.normal_priors.get(lines.owner[name]) if learned else None
-        return GaussianNode(**shared, lines=rows, moments=moments, prior=prior)
+    def __getitem__(self, node: str) -> Cpd:
+        return self.state.cpd(self.network.find_table(node))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.network.tables)
@@ -149,9 +118,9 @@ class Model(ShownModel):
         A continuous node gives its "mean", its "std" and quantiles from "2.5%" to "97.5%".
         In a dynamic network, names have their step: `"weather[3]"`.
         """
-        question = Query(self._layout, target, given)
-        (probabilities,) = question.answer([(self._parameters, None)])
-        return dict(zip(question.keys, probabilities.tolist(), strict=True))
+        query = Query(self.state.layout, target, given)
+        answer = query.answer(self.state.layout.values(self.state.parameters))
+        return dict(zip(query.keys, answer.tolist(), strict=True))
 
     def log_likelihood(self, data: Any, **reading: Unpack[Reading]) -> Floats:
         """The natural logarithm of each record's probability, with its gaps summed out.
@@ -237,8 +206,8 @@ class Model(ShownModel):
         }
         rng = np.random.default_rng(require_whole("seed", seed, 0))
         with Workers() as workers:
-            inference = Inference(self._layout, self._parameters, workers)
-            cells = inference.sampled(self._layout.factor_graph(steps), n, rng)
+            inference = self.state.inference(workers)
+            cells = inference.sampled(self.state.layout.factor_graph(steps), n, rng)
         codes, numbers = (
             each.reshape(steps, width, n).transpose(1, 2, 0).reshape(width, n * steps)
             for each, width in zip(
@@ -263,12 +232,7 @@ class Model(ShownModel):
 
     def summary(self) -> str:
         """A few lines on the records, what was inferred, convergence and unseen rows."""
-        return summarise(
-            self.network,
-            [*blocks_of(self), *continuous_of(self)],
-            self.free_parameters,
-            self._history,
-        )
+        return as_text(summary_of(self.state))
 
     def __str__(self) -> str:
         return self.summary()
@@ -283,7 +247,7 @@ class Model(ShownModel):
     ) -> Iterator[tuple[Records, Inference]]:
         with Workers() as workers:
             records = records_for(self, data, workers, reading)
-            yield records, Inference(self._layout, self._parameters, workers)
+            yield records, self.state.inference(workers)
 
 
 def records_for(
@@ -292,11 +256,10 @@ def records_for(
     if strangers := reading.keys() - Reading.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {strangers.pop()!r}")
     asked = model.network.find_all(reading.get("latent", ()))
-    optional = [node for node in showable_latent(model) if node not in asked]
-    hidden = [node for node in dict.fromkeys((*model.latent, *asked)) if node not in optional]
-    unknown, clock = reading.get("unknown", "error"), clock_of(model, reading)
-    roles = ReadOptions(hidden, None, unknown, *clock, optional=optional)
-    return code_records(model.network, data, workers, roles._replace(**weighing))
+    clock, unknown = clock_of(model, reading), reading.get("unknown", "error")
+    options = ReadOptions((*model.latent, *asked), None, unknown, *clock)
+    options = options.showing([node for node in showable_latent(model) if node not in asked])
+    return code_records(model.network, data, workers, options._replace(**weighing))
 
 
 def showable_latent(model: Model) -> list[str]:
@@ -321,30 +284,16 @@ def predictions(
     return records.source.frame(columns), records.source
 
 
-def parts_of(model: Model) -> tuple[Layout, Parameters]:
-    """For the layers above."""
-    return model._layout, model._parameters
-
-
-def learned_of(model: Model) -> Learned:
+def fitted(model: Any) -> FitState:
+    """For a call that takes only a fitted model."""
     if not isinstance(model, Model):
         raise BnfitError(f"This takes a fitted Model, not a {type(model).__name__}.")
-    if model._learned is None:
+    if model.state.fit is None:
         raise BnfitError(
             "This model has given numbers and no statistics. To refine it with records, fit with "
             "prior=Expert(model, strength)."
         )
-    return model._learned
-
-
-def continuous_of(model: Model) -> list[Any]:
-    """Each continuous block once, as a node named for its owner."""
-    return [model[name] for name in model._layout.lines.blocks]
-
-
-def blocks_of(model: Model) -> list[Table]:
-    """Each discrete block once, as a table named for its owner."""
-    return [model[name].compact for name in model._layout.blocks]
+    return model.state.fit
 
 
 def clock_of(model: Model, reading: Reading) -> tuple[str | None, str | None]:

@@ -1,7 +1,7 @@
 """A query, planned once and answered under any number of parameter sets."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -10,14 +10,14 @@ import numpy as np
 from bnfit.engine.factor_graph import wanting, with_joint_probe
 from bnfit.engine.queries import RepeatedPosterior
 from bnfit.engine.runtime.threads import Workers
+from bnfit.engine.values import Values
 from bnfit.errors import BnfitError, listing, suggestion
-from bnfit.families.mixtures import SUMMARY, summary_of
-from bnfit.families.tables.binned import Binned, Continuous
-from bnfit.families.tables.scheme import MAX_TABLE_CELLS
+from bnfit.families.protocol.cpd_set import MAX_TABLE_CELLS
 from bnfit.model.inference import Inference
+from bnfit.model.mixtures import SUMMARY, summary_of
 from bnfit.network.dynamic import DynamicNetwork
 from bnfit.network.static import Network
-from bnfit.parameters.layout import Layout, Parameters
+from bnfit.parameters.layout import Layout
 from bnfit.records.schema.states import is_null, marker_of
 from bnfit.utils.arrays import MAX_MEASUREMENT, MISSING, Floats
 from bnfit.utils.labels import label, number_in
@@ -72,24 +72,19 @@ class Query:
         with factor_graph.naming_wide_components(lambda _: _SUBJECT):
             self._posterior = RepeatedPosterior(graph, self._cells)
 
-    def answer(self, sets: Iterable[tuple[Parameters, Floats | None]]) -> Floats:
-        """(sets, keys) from (parameters, their probabilities' logarithms if known) for each set."""
+    def answer(self, values: Values) -> Floats:
+        """A number for each key."""
+        log_likelihood, found, parts = self._posterior.under(values)
+        if log_likelihood == -np.inf:
+            Inference(self._layout, values, Workers(1)).refuse(
+                self._factor_graph, self._cells, _SUBJECT
+            )
+        if self._column >= 0:
+            return summary_of(parts, self._column, values, self._cells.numbers[self._column, 0])
         cells = [slice(None) if at == MISSING else slice(at, at + 1) for at in self._known]
-        answers = []
-        for parameters, logs in sets:
-            values = self._layout.values(parameters, logs)
-            log_likelihood, found, parts = self._posterior.under(values)
-            if log_likelihood == -np.inf:
-                inference = Inference(self._layout, parameters, Workers(1))
-                inference.refuse(self._factor_graph, self._cells, _SUBJECT)
-            if self._column >= 0:
-                known = self._cells.numbers[self._column, 0]
-                answers.append(summary_of(parts, self._column, parameters.densities, known))
-                continue
-            joint = np.zeros(self._shape)
-            joint[*cells] = found.reshape(joint[*cells].shape)
-            answers.append(joint.ravel())
-        return np.array(answers)
+        joint = np.zeros(self._shape)
+        joint[*cells] = found.reshape(joint[*cells].shape)
+        return joint.ravel()
 
 
 def _place(network: Network, name: object) -> tuple[str, int]:
@@ -107,7 +102,7 @@ def _observed(node: str, network: Network, value: Any) -> tuple[int, float]:
         return state, math.nan
     if marker_of(value) is not None:
         return MISSING, math.nan
-    if not isinstance(declared, Continuous | Binned):
+    if not declared.reads_numbers:
         raise BnfitError(
             f"{value!r} is not a state of {node!r}, whose states are "
             f"{listing(states, 20)}.{suggestion(value, states)}"
@@ -117,4 +112,6 @@ def _observed(node: str, network: Network, value: Any) -> tuple[int, float]:
         bins = f" or one of its bins, {listing(states, 20)}" * bool(states)
         raise BnfitError(f"{node!r} takes a finite number{bins}, not {value!r}.")
     number = float(spelled)
-    return declared.state_of(node, number) if isinstance(declared, Binned) else 0, number
+    if (found := declared.impossible(np.array([number]))) and found[0].any():
+        raise BnfitError(f"{node!r} cannot be {number:.15g}: {found[1]}.")
+    return int(declared.binning.states_of(number)) if declared.binning else 0, number

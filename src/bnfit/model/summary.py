@@ -1,16 +1,14 @@
 """The few lines that say what a model is and how it came about."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from bnfit.errors import counted
-from bnfit.families.kde.cpd import KdeNode
+from bnfit.families.protocol.cpd import Cpd, Prior
 from bnfit.model.history import History, Settings, Trace
-from bnfit.network.static import Network
-from bnfit.priors.dirichlet import LEARNED, Dirichlet
+from bnfit.model.state import ModelState
 from bnfit.records.totals import DataSummary
 
 _MOST = 6  # items of a kind that are spelled out
@@ -22,9 +20,11 @@ _TREATMENTS = {
 }
 
 
-def summarise(
-    network: Network, tables: Sequence[Any], free_parameters: int, history: History | None
-) -> str:
+def summary_of(state: ModelState) -> dict[str, list[str]]:
+    """The lines of each topic that has any."""
+    network, history = state.layout.network, state.fit and state.fit.history
+    free = [cpd for cpd in state.blocks() if not cpd.is_frozen]
+    free_parameters = sum(cpd.free_parameters for cpd in free)
     size = [
         (len(network.nodes), "node"),
         (len(network.edges), "edge"),
@@ -34,8 +34,6 @@ def summarise(
     topics["Tied"] = [_some(group) for group in network.ties]
     if history is not None:
         census, settings, trace = history.census, history.settings, history.trace
-        frozen = set(settings.frozen)
-        free = [table for table in tables if table.name not in frozen]
         topics |= {
             "Records": [_records(census, trace)],
             "Skipped": _skipped(census),
@@ -56,15 +54,25 @@ def summarise(
             ],
             "Frozen": [_some(settings.frozen)] if settings.frozen else [],
             "Estimate": [_estimate(settings, free)],
-            "Prior": _priors([each for each in free if not isinstance(each, KdeNode)]),
-            "Fit": _climb(history),
-            "Unseen": _unseen(free),
+            "Prior": _priors([each for each in free if each.is_parametric]),
+            "Fit": _fit(history),
+            "Unseen": _unseen([cpd.compact for cpd in free]),
         }
-    lines = []
-    for topic, texts in topics.items():
-        if len(texts) > _MOST:
-            texts = [*texts[: _MOST - 1], f"and {len(texts) - _MOST + 1:,} more"]
-        lines += [f"{'' if at else topic:<10}{text}" for at, text in enumerate(texts)]
+    return {
+        topic: texts
+        if len(texts) <= _MOST
+        else [*texts[: _MOST - 1], f"and {len(texts) - _MOST + 1:,} more"]
+        for topic, texts in topics.items()
+        if texts
+    }
+
+
+def as_text(topics: Mapping[str, Sequence[str]]) -> str:
+    lines = (
+        f"{'' if at else topic:<10}{text}"
+        for topic in topics
+        for at, text in enumerate(topics[topic])
+    )
     return "\n".join(lines)
 
 
@@ -99,34 +107,34 @@ def _gaps(census: DataSummary) -> str:
     )
 
 
-def _estimate(settings: Settings, tables: Sequence[Any]) -> str:
+def _estimate(settings: Settings, tables: Sequence[Cpd]) -> str:
     if all(table.prior is None for table in tables):
         return "maximum likelihood"
     return f"posterior {settings.estimate}"
 
 
-def _priors(tables: Sequence[Any]) -> list[str]:
-    groups: dict[str, list[Any]] = {}
+def _priors(tables: Sequence[Cpd]) -> list[str]:
+    groups: dict[str, list[Cpd]] = {}
     for table in tables:
         groups.setdefault("none" if table.prior is None else table.prior.name, []).append(table)
     lines = []
     for name, members in groups.items() if set(groups) != {"none"} else ():
         nodes = f" for {_some([table.name for table in members])}" if len(groups) > 1 else ""
-        lines.append(name + nodes + _chosen([table.prior for table in members], name))
+        lines.append(name + nodes + _chosen([table.prior for table in members]))
     return lines
 
 
-def _chosen(priors: Sequence[Dirichlet], name: str) -> str:
-    if name not in LEARNED:
+def _chosen(priors: Sequence[Prior | None]) -> str:
+    if not (learned := [prior.learned for prior in priors if prior and prior.learned]):
         return ""
-    strengths = [prior.strength or 0.0 for prior in priors]
+    strengths = [strength for strength, _ in learned]
     span = " to ".join(dict.fromkeys(f"{each:.2g}" for each in (min(strengths), max(strengths))))
-    means = Counter(prior.mean for prior in priors if prior.mean)
+    means = Counter(mean for _, mean in learned if mean)
     towards = ", ".join(f"{mean} ({count})" for mean, count in means.most_common())
     return f": worth {span} records a row" + (f"; mean {towards}" if towards else "")
 
 
-def _climb(history: History) -> list[str]:
+def _fit(history: History) -> list[str]:
     settings, trace = history.settings, history.trace
     steps = counted(trace.iterations, "step")
     if not trace.converged:
@@ -153,13 +161,13 @@ def _climb(history: History) -> list[str]:
     return lines
 
 
-def _unseen(tables: Sequence[Any]) -> list[str]:
+def _unseen(tables: Sequence[Cpd]) -> list[str]:
     lines = []
     for table in tables:
         rows = np.argwhere(table.unseen)
         if len(rows):
             fate = "prior only" if table.prior else "uniform" if table.states else "as its column"
-            named = "; ".join(table.row_name(row) or "its only row" for row in rows[:2])
+            named = "; ".join(table.axes.row_name(row) or "its only row" for row in rows[:2])
             more = f"; and {counted(len(rows) - 2, 'more row')}" if len(rows) > 2 else ""
             lines.append(f"{table.name} ({fate}): {named}{more}")
     return lines

@@ -7,8 +7,8 @@ from typing import Any, Self, TypeAlias
 
 from bnfit.display.notebook import ShownNetwork
 from bnfit.errors import BnfitError, counted, listing, suggestion
-from bnfit.families.tables.binned import Binned, Continuous
-from bnfit.families.tables.declarations import Categorical, Discrete, Latent, Undeclared
+from bnfit.families.protocol.family import Family
+from bnfit.families.registry import UNDECLARED, categorical
 from bnfit.network.annotations import Annotation
 from bnfit.network.arrow_text import parse_arrows
 from bnfit.network.dag import merged_groups, parents_first
@@ -17,10 +17,7 @@ from bnfit.priors.choices import DEFAULT, Default, Prior
 from bnfit.utils.labels import Matcher, folded, label
 
 Edges: TypeAlias = str | Iterable[tuple[Any, Any]]
-Family: TypeAlias = Discrete | Continuous
 Declaration: TypeAlias = Family | Iterable[Any] | None
-
-_UNDECLARED = Undeclared()
 
 
 class Network(ShownNetwork):
@@ -46,8 +43,7 @@ class Network(ShownNetwork):
         if sketch:
             self._notes: Mapping[str, Annotation] = sketch.notes
             for name in sketch.latent:  # how many classes each has is for `nodes` to say
-                if isinstance(own := self._declared[name], Categorical):
-                    self._declared[name] = Latent(1).changed(**vars(own))
+                self._declared[name] = self._declared[name].as_latent()
 
     @staticmethod
     def from_parents(
@@ -77,7 +73,7 @@ class Network(ShownNetwork):
         if not parents:
             raise BnfitError("The network has no nodes. Give edges such as 'a -> b', or nodes=.")
         self._parents = {name: tuple(parents[name]) for name in parents_first(parents)}
-        self._declared = {name: declared.get(name, _UNDECLARED) for name in self._parents}
+        self._declared = {name: declared.get(name, UNDECLARED) for name in self._parents}
         self._nodes = tuple(self._parents)
 
     def _finish(self, tie: Any) -> None:
@@ -110,18 +106,17 @@ class Network(ShownNetwork):
 
     @property
     def latent(self) -> tuple[str, ...]:
-        return tuple(node for node in self._nodes if isinstance(self._declared[node], Latent))
+        return tuple(node for node in self._nodes if self._declared[node].is_latent)
 
     @property
     def continuous(self) -> tuple[str, ...]:
-        """The Gaussian and the kernel density nodes."""
-        return tuple(node for node in self._nodes if isinstance(self._declared[node], Continuous))
+        """The nodes whose values are numbers, not states."""
+        return tuple(node for node in self._nodes if self._declared[node].is_continuous)
 
     @property
     def undecided(self) -> tuple[str, ...]:
         """The nodes whose states, or whose family, the records have yet to decide."""
-        declared = self._declared.items()
-        return tuple(at for at, each in declared if isinstance(each, Discrete) and not each.states)
+        return tuple(node for node, family in self._declared.items() if family.is_undecided)
 
     @property
     def prior(self) -> Prior | Default:
@@ -140,11 +135,6 @@ class Network(ShownNetwork):
         """The declared states. None where the records decide, and for a continuous node."""
         return self.declaration(node).states
 
-    def pools_under(self, node: str) -> float | None:
-        """The count under which the node's rows are pooled, if they are."""
-        ties = getattr(self.declaration(node), "tie_rows", None)
-        return ties.get("under") if isinstance(ties, dict) else None
-
     def matcher(self, node: str) -> Matcher:
         """Finds the node's states, by their labels or else by their display names."""
         states, note = self.states(node) or (), self._notes.get(node)
@@ -152,7 +142,7 @@ class Network(ShownNetwork):
             states, [*map(note.state_titles.get, states)] if note and note.state_titles else ()
         )
 
-    def declaration(self, node: str) -> Any:
+    def declaration(self, node: str) -> Family:
         return self._declared[self.variable(self.find_table(node))]
 
     def variable(self, name: str) -> str:
@@ -216,20 +206,22 @@ class Network(ShownNetwork):
     def with_states(self, states: Mapping[str, Iterable[str]]) -> Self:
         """A copy in which nodes without states have these, or those of a node tied to them."""
         undecided = set(self.undecided)
-        return self.completed({at: Categorical(states[at]) for at in states if at in undecided})
+        return self.completed({at: categorical(states[at]) for at in states if at in undecided})
 
     def completed(self, known: Mapping[str, Family]) -> Self:
         """A copy in which undecided nodes follow these declarations, or a node tied to them."""
         found = {
-            name: _following(self._declared[name], known[name])
+            name: self._declared[name].completed_by(known[name])
             for name in self.undecided
             if name in known
         }
         for group in self.alike_nodes():
             members = [found.get(name) or self._declared[name] for name in group]
-            decided = (each for each in members if each.states or isinstance(each, Continuous))
+            decided = (each for each in members if not each.is_undecided)
             if lead := next(decided, None):
-                found |= {at: _following(own, lead) for at, own in zip(group, members, strict=True)}
+                found |= {
+                    at: own.completed_by(lead) for at, own in zip(group, members, strict=True)
+                }
         return self.redeclared(found)
 
     def alike_nodes(self) -> tuple[tuple[str, ...], ...]:
@@ -237,13 +229,10 @@ class Network(ShownNetwork):
         groups: list[Sequence[str]] = []
         for tied in self._ties:
             groups += zip(*((table, *self._parents[table]) for table in tied), strict=False)
-        for node, declared in self._declared.items():
-            ties, parents = getattr(declared, "tie_rows", None), self._parents[node]
-            if ties == "exchangeable":
-                groups.append(parents)
-            elif ties in ("symmetric", "channel") and len(parents) == 1:
-                groups.append((node, *parents))
-        return merged_groups([list(map(self.variable, group)) for group in groups], self._nodes)
+        groups += (each.alike(at, self._parents[at]) for at, each in self._declared.items())
+        return merged_groups(
+            [list(map(self.variable, group)) for group in groups if group], self._nodes
+        )
 
     def redeclared(self, declarations: Mapping[str, Family]) -> Self:
         changed = copy.copy(self)
@@ -277,15 +266,6 @@ class Network(ShownNetwork):
         return f"<{type(self).__name__} of {size}: {listing(self._nodes)}>"
 
 
-def _following(own: Family, other: Family) -> Family:
-    """What is left open in one declaration, taken from another where the two agree."""
-    if isinstance(own, Continuous) or own.states:
-        return own
-    if isinstance(other, Binned | Continuous) and isinstance(own, Undeclared | type(other)):
-        return other
-    return own if isinstance(own, Binned) or not other.states else own.changed(states=other.states)
-
-
 def read_edges(edges: Any) -> tuple[list[str], list[tuple[str, str]]]:
     """The nodes in order of mention, and the (parent, child) pairs."""
     if sketch := sketch_of(edges):
@@ -314,8 +294,8 @@ def _read_declarations(nodes: Any) -> dict[str, Family]:
         try:
             if isinstance(given, type):
                 raise BnfitError(f"Write {given.__name__}(), with its brackets.")
-            given = _UNDECLARED if given is None else given
-            declared[label(name)] = given if isinstance(given, Family) else Categorical(given)
+            given = UNDECLARED if given is None else given
+            declared[label(name)] = given if isinstance(given, Family) else categorical(given)
         except BnfitError as error:
             raise BnfitError(f"Node {name!r}: {error}") from None
     return declared

@@ -1,21 +1,18 @@
 """The engine's graph for a network, and the names behind its numbers."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
 from bnfit.engine.discrete.compiling import TooWideError
 from bnfit.engine.discrete.elimination_order import MAX_CELLS
-from bnfit.engine.factor_graph import DENSITY, build_graph, table_factor, with_more_slices
-from bnfit.errors import BnfitError, listing
-from bnfit.families.tables.cpd import Axes
-from bnfit.families.tables.scheme import Scheme, in_bytes
-from bnfit.families.tables.tied import SymmetricJoint
+from bnfit.engine.factor_graph import DENSITY, build_graph, with_more_slices
+from bnfit.errors import BnfitError, in_bytes, listing
+from bnfit.families.protocol.cpd_set import CpdSet
 from bnfit.network.dynamic import DynamicNetwork
 from bnfit.network.static import Network
-from bnfit.parameters.continuous_layout import Lines
 from bnfit.utils.arrays import Cells, Codes, blank_cells
 
 MAX_UNROLLED_NODES = 2**24
@@ -25,17 +22,9 @@ class FactorGraph:
     """A dynamic network is unrolled: its node `i` at step `t` has the number `t * width + i`."""
 
     def __init__(
-        self,
-        network: Network,
-        axes: Mapping[str, Axes],
-        schemes: Mapping[str, Scheme],
-        offsets: Mapping[str, int],
-        size: int,
-        lines: Lines,
-        steps: int,
+        self, network: Network, family: Callable[[str], CpdSet], size: int, steps: int
     ) -> None:
         self.network = network
-        self._states = {node: axes[node].states for node in network.nodes if node in axes}
         self.width = width = len(network.nodes)
         self.number = {node: position for position, node in enumerate(network.nodes)}
         if steps * width > MAX_UNROLLED_NODES:
@@ -50,22 +39,13 @@ class FactorGraph:
                 [(node, [(each, 0) for each in network.parents(node)]) for node in self.number]
             ]
         states = [len(self.states(node)) or 1 for node in range(width)] * len(slices)
-        factors, wanted = [], []
+        factors = []
         for step, tables in enumerate(slices):
             for child, (table, parents) in enumerate(tables, start=step * width):
-                scope = [
-                    *((step - lag) * width + self.number[node] for node, lag in parents),
-                    child,
-                ]
-                if table in lines.forms:
-                    factors.append(lines.forms[table].factor(scope, lines.span(table).start))
-                    continue
-                scheme = schemes.get(table)
-                make = table_factor if scheme is None else scheme.factor
-                factors.append(make(scope, states, offsets[table]))
-                if isinstance(scheme, SymmetricJoint) and parents:
-                    wanted.append(child)
-        self.graph = build_graph(states, factors, size, wanted)
+                members = [(step - lag) * width + self.number[node] for node, lag in parents]
+                factors.append(family(table).factor(table, [*members, child], states))
+        kept = [node for node, factor in enumerate(factors) if factor.is_kept]
+        self.graph = build_graph(states, factors, size, kept)
         if steps > len(slices):
             self.graph = with_more_slices(self.graph, width, steps - len(slices))
 
@@ -78,7 +58,7 @@ class FactorGraph:
 
     def states(self, number: int) -> tuple[str, ...]:
         """A continuous node has none."""
-        return self._states.get(self.node(number), ())
+        return self.network.states(self.node(number)) or ()
 
     def blank(self, records: int) -> Cells:
         return blank_cells(len(self.graph.states), len(self.graph.continuous), records)
@@ -92,8 +72,9 @@ class FactorGraph:
         for node in graph.continuous[::-1].tolist():
             if graph.kind[node] == DENSITY and (is_bad := needed[node] & ~observed[node]).any():
                 touched = graph.touch_factor[slice(*graph.touch_start[node : node + 2])]
+                title = self.network.declaration(self.node(node)).title
                 raise BnfitError(
-                    f"{subject(int(is_bad.argmax()))} lacks the density {self.name(node)!r}, "
+                    f"{subject(int(is_bad.argmax()))} lacks the {title} {self.name(node)!r}, "
                     f"on which {listing(map(self.name, touched[touched != node]))} depends, and "
                     f"there is no exact method for that. Declare nodes={{{self.node(node)!r}: "
                     f"Gaussian()}} or nodes={{{self.node(node)!r}: Binned(4)}}."

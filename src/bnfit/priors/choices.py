@@ -9,10 +9,10 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 import numpy as np
 
 from bnfit.errors import BnfitError, listing, require_number, suggestion
-from bnfit.families.tables.binned import Kde
 from bnfit.utils.arrays import Floats
 
 NAMED = ("auto", "laplace", "jeffreys", "perks", "cv")
+LEARNED = ("auto", "cv")
 OTHERS = "*"
 """In a dict of priors by node, the key for the nodes that it does not name."""
 
@@ -66,25 +66,19 @@ class Expert:
             require_number("An expert's strength, unless it is a dict by node,", self.strength)
 
 
-def experience_of(table: Any, noted: Sequence[float] | None = None) -> Floats | None:
+def experience_of(cpd: Any, noted: Sequence[float] | None = None) -> Floats | None:
     """How many records each row of a table is worth: its counts and its prior's, or as noted."""
-    is_gaussian = hasattr(table, "variance")
-    if table.counts is not None and is_gaussian:
-        return table.counts + (table.prior.moments[..., 0] if table.prior else 0.0)
-    if table.counts is not None:
-        prior = table.pseudo_counts
-        return np.sum(table.counts if prior is None else table.counts + prior, axis=-1)
-    rows = np.shape(table.variance) if is_gaussian else table.shape[:-1]
-    if noted and len(noted) in (1, math.prod(rows)):
-        return np.resize(noted, rows)
-    return None
+    rows = cpd.axes.shape[:-1]
+    is_noted = noted and len(noted) in (1, math.prod(rows))
+    return (
+        cpd.experience() if cpd.counts is not None or not is_noted else np.resize(noted or (), rows)
+    )
 
 
 def _experience_by_node(model: HasTables) -> dict[str, Floats]:
     network, by_node, others = model.network, {}, {}
-    for name in (name for name in model if not isinstance(network.declaration(name), Kde)):
-        table = model[name].compact if network.states(name) else model[name]
-        note = network.notes.get(name)
+    for name in (name for name in model if model[name].is_parametric):
+        table, note = model[name].compact, network.notes.get(name)
         if (rows := experience_of(table, note and note.experience)) is not None:
             if (rows < 0).any():
                 raise BnfitError(
@@ -126,3 +120,41 @@ def checked_name(name: str) -> str | None:
             "number, BDeu(ess), Expert(model, strength), or none for maximum likelihood."
         )
     return name.lower()
+
+
+def expert_strengths(expert: Expert) -> dict[str, Any]:
+    """By node, for the nodes that the expert speaks of."""
+    if not isinstance(expert.strength, Mapping):
+        return dict.fromkeys(expert.model, expert.strength)
+    named = dict(expert.strength)
+    others = dict.fromkeys(expert.model, named.pop(OTHERS)) if OTHERS in named else {}
+    return others | {expert.model.network.find_table(node): given for node, given in named.items()}
+
+
+def priors_by_table(prior: Any, network: Any) -> tuple[dict[str, Any], frozenset[str]]:
+    """Each table's choice, and the tables that `prior` names."""
+    named = dict(prior) if isinstance(prior, Mapping) else {}
+    if not isinstance(prior, Mapping):
+        others = prior
+    else:
+        others = DEFAULT if OTHERS in network.nodes else named.pop(OTHERS, DEFAULT)
+    priors = dict.fromkeys(network.tables, _for_nodes(others, network.tables))
+    for name, given in named.items():
+        node = network.find_table(name)
+        priors[node] = _for_nodes(given, [node])
+    # An expert says nothing of the nodes that it lacks, or gives no strength.
+    return {
+        node: DEFAULT.value if isinstance(each, Expert) and node not in each.strength else each
+        for node, each in priors.items()
+    }, frozenset(network.find_tables(named))
+
+
+def _for_nodes(prior: Any, nodes: Sequence[str]) -> Any:
+    if isinstance(prior, Expert):
+        strengths = expert_strengths(prior)
+        if strengths.keys().isdisjoint(nodes):
+            raise BnfitError(f"The expert has no table and strength for {listing(nodes)}.")
+        return Expert(prior.model, strengths)
+    if prior is DEFAULT:
+        return DEFAULT.value
+    return checked_name(prior) if isinstance(prior, str) else prior

@@ -1,6 +1,6 @@
 """The default prior: each node's strength and mean are learned from its own counts.
 
-A *candidate* is one of the guesses in `means` with one of a few strengths, or the one in `sparse`.
+A *candidate* is one of the guesses in `row_means` with one of a few strengths, or `sparse`.
 Candidates are weighed by the marginal likelihood of the node's rows, allowing that a row may be an
 exception that follows a candidate of its own. A row's pseudo-counts are those that give the
 weighted average of the candidates' posterior means, which is steadier than picking the best.
@@ -13,7 +13,6 @@ import numpy as np
 
 from bnfit.engine.runtime.jit import i64, inline, kernel, u64
 from bnfit.engine.runtime.threads import Workers, split
-from bnfit.priors.dirichlet import Dirichlet
 from bnfit.priors.row_means import MEANS, row_total, write_means
 from bnfit.priors.sparse import EVENNESS, fit_sparse, log_rising
 from bnfit.utils.arrays import Floats, Ints, starts_of
@@ -33,8 +32,8 @@ _NEGLIGIBLE = 0.01  # expected counts below this are not worth their logarithms
 _CELLS_A_TASK = 2**12
 
 
-def learn_priors(tables: Sequence[Floats], workers: Workers) -> list[Dirichlet]:
-    """A prior for each of these tables of counts."""
+def learn_priors(tables: Sequence[Floats], workers: Workers) -> list[tuple[Floats, float, str]]:
+    """For each table of counts: pseudo-counts, their typical strength, and the leading mean."""
     starts = starts_of([table.size for table in tables])
     counts = np.concatenate([table.ravel() for table in tables])
     shapes = np.array([size for table in tables for size in table.shape])
@@ -57,8 +56,7 @@ def learn_priors(tables: Sequence[Floats], workers: Workers) -> list[Dirichlet]:
     typical = np.exp((weights * np.log(strengths)).sum(axis=1)).tolist()
     leading = np.add.reduceat(weights, range(0, _CANDIDATES, _LEVELS), axis=1).argmax(axis=1)
     return [
-        Dirichlet(
-            "auto",
+        (
             pseudo_counts[start : start + table.size].reshape(table.shape),
             strength * math.sqrt(table.shape[-1] / 2),
             (*MEANS, "sparse")[mean],

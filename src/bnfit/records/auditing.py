@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnfit.families.tables.binned import Binned
+from bnfit.families.protocol.family import Binning
 from bnfit.network.static import Network
 from bnfit.records.audit import Audit
 from bnfit.records.columns import FOOT_LINES
@@ -24,10 +24,10 @@ class Quantity(NamedTuple):
     outside_bins: int
 
     @staticmethod
-    def of(numbers: Floats, declared: object = None) -> "Quantity":
+    def of(numbers: Floats, bins: Binning | None = None) -> "Quantity":
         total = numbers.sum()
         total = np.nansum(numbers) if np.isnan(total) else total
-        outside = declared.are_outside(numbers).sum() if isinstance(declared, Binned) else 0
+        outside = bins.are_outside(numbers).sum() if bins else 0
         return Quantity(float(total), numbers[-FOOT_LINES:].copy(), int(outside))
 
 

@@ -12,7 +12,6 @@ import polars as pl
 
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError
-from bnfit.families.tables.binned import Binned, Continuous
 from bnfit.network.static import Network
 from bnfit.records.audit import Audit
 from bnfit.records.auditing import Quantity, States, audit_of
@@ -104,8 +103,8 @@ class Records:
                     ]
                 replaced[read.position] = fill_column(*read.categories, is_gap, new, kinds)
             else:
-                rows, declared = np.flatnonzero(old < 0), self.network.declaration(node)
-                found = numbers[node][rows] if node in numbers else declared.stand_ins[new[rows]]
+                rows, bins = np.flatnonzero(old < 0), self.network.declaration(node).binning
+                found = bins.stand_ins[new[rows]] if bins else numbers[node][rows]
                 replaced[read.position] = Filling(rows, found)
         return self.source.replaced(replaced)
 
@@ -159,7 +158,7 @@ def code_tables(
                 gaps[NULL] += len(table.weights)
                 continue
             column, out = table.columns[node], codes[node][rows]
-            if isinstance(family, Continuous | Binned):
+            if family.reads_numbers:
                 values = numbers[node][rows] if node in numbers else np.empty(len(out))
                 is_guess = node in inferred and node in numbers
                 advice = (
@@ -169,7 +168,7 @@ def code_tables(
                 if is_guess:
                     refuse_two_spellings(node, as_series(column), values)
                 write_codes(family, values, bool(found), out)
-                audited[node] = Quantity.of(values, family)
+                audited[node] = Quantity.of(values, family.binning)
             else:
                 # Inferred states leave out only the values of rows that have no weight.
                 rule = Unknown(is_error=False) if node in inferred else unknown

@@ -8,8 +8,6 @@ import numpy as np
 import polars as pl
 
 from bnfit.errors import BnfitError, require_choice
-from bnfit.families.tables.binned import Binned, Continuous
-from bnfit.families.tables.declarations import Undeclared
 from bnfit.network.dynamic import DynamicNetwork
 from bnfit.network.static import Network
 from bnfit.records.columns import SEQUENCE, Column, Origin, Source, origin_of, sheet_of
@@ -37,6 +35,11 @@ class ReadOptions(NamedTuple):
     takes_unknown: bool = True  # whether the caller has that option, for a message to advise
     optional: Collection[str] = ()  # nodes that need no column, but are read where they have one
     inferred: Collection[str] = ()  # nodes whose states earlier records gave
+
+    def showing(self, optional: Collection[str]) -> "ReadOptions":
+        """With these of the hidden nodes read, where they have a column."""
+        nodes = dict.fromkeys((*self.hidden, *self.optional))
+        return self._replace(hidden=[at for at in nodes if at not in optional], optional=optional)
 
     @property
     def others(self) -> dict[str, str]:
@@ -212,9 +215,9 @@ def own_weights(source: Source, taken: Collection[str]) -> str | None:
 
 
 def _is_measured(network: Network, node: str, source: Source, position: int) -> bool:
-    if isinstance(declared := network.declaration(node), Undeclared):
+    if (declared := network.declaration(node)).is_undeclared:
         return (rows := source.glance(position)) is not None and are_measurements(rows)
-    return isinstance(declared, Continuous | Binned)
+    return declared.reads_numbers
 
 
 def _blank(columns: Mapping[str, Column | pl.Series], rows: int) -> Flags:

@@ -11,9 +11,10 @@ import numpy as np
 from bnfit.engine.continuous.moments import merged
 from bnfit.engine.continuous.observed import column_moments
 from bnfit.engine.runtime.threads import Workers, split
+from bnfit.errors import BnfitError
 from bnfit.records.encoded import Records
 from bnfit.records.fingerprint import fingerprint
-from bnfit.records.schema.states import UNKNOWN, never_shown
+from bnfit.records.schema.states import UNKNOWN
 from bnfit.utils.arrays import Floats
 
 _EXAMPLES = 1_000
@@ -83,7 +84,9 @@ class DataTotals:
         """A column of which every value was taken for a gap is miscoded, whatever the prior."""
         for node, gaps in self.gaps.items():
             if node in self.unshown and UNKNOWN in gaps:
-                raise never_shown(node, gaps)
+                raise BnfitError(
+                    f"No value in column {node!r} is one that the node can take. Recode the column."
+                )
 
     def merged(self, other: "DataTotals") -> "DataTotals":
         if not (self.summary.weight and other.summary.weight):

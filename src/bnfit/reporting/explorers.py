@@ -3,6 +3,9 @@
 import math
 from typing import Any
 
+import numpy as np
+
+from bnfit.display.histograms import Histogram
 from bnfit.reporting.charts import (
     BLUE,
     GREY,
@@ -127,7 +130,7 @@ def _quantile(share: float) -> str:
 
 
 def bandwidth(params: list[Spec]) -> Spec:
-    """Data: each bin's `centre` and `share`. `params` are those of `Histogram.params`."""
+    """Data: each bin's `centre` and `share`. `params` are those of `bandwidth_params`."""
     # Moving values to the centres of their bins has already spread them a little.
     kernel = "sqrt(bandwidth * bandwidth - bin * bin / 12)"
     scale = {"zero": False, "nice": False}
@@ -166,3 +169,28 @@ def bandwidth(params: list[Spec]) -> Spec:
         params=params,
         height=170,
     )
+
+
+def bandwidth_params(bins: Histogram) -> list[Spec]:
+    """The bandwidth explorer's slider and constants."""
+    low, high = np.clip(
+        bins.centres[[0, -1]] + [-4 * bins.kernel, 4 * bins.kernel], *bins.bounds
+    ).tolist()
+    # Wider kernels than this would need more than one image in each bound.
+    most = min(max(5 * bins.bandwidth, bins.deviation), np.ptp(bins.bounds) / 3)
+    ends = bins.width, float(max(most, bins.bandwidth))
+    step = 10.0 ** math.floor(math.log10(bins.width) - 1)
+    fixed = {"bin": bins.width, "low": low, "high": high, "mean": bins.mean}
+    fixed["deviation"] = bins.deviation or bins.width
+    constants = ({"name": name, "value": value} for name, value in fixed.items())
+    return [slider("bandwidth", "Bandwidth", bins.bandwidth, *ends, step), *constants]
+
+
+def bandwidth_data(bins: Histogram) -> list[dict[str, Any]]:
+    """The bandwidth explorer's data, with each bin's image in each bound."""
+    images = (2 * wall - bins.centres for wall in bins.bounds if math.isfinite(wall))
+    return [
+        {"centre": float(f"{centre:.14g}"), "share": float(f"{share:.5g}")}
+        for centres in (bins.centres, *images)
+        for centre, share in zip(centres, bins.shares, strict=True)
+    ]

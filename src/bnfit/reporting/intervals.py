@@ -1,13 +1,14 @@
 """Intervals to show people: where they can be had, and else how to get them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
+from bnfit.analysis.own_records import own_records
 from bnfit.analysis.uncertainty.frequentist import confidence
 from bnfit.analysis.uncertainty.result import Posterior, sampled_nodes
 from bnfit.analysis.uncertainty.sampling import posterior, require_posterior
 from bnfit.errors import BnfitError, require_level, require_whole
-from bnfit.families.tables.scheme import is_linear
 from bnfit.model.model import Model
 from bnfit.utils.arrays import Floats
 
@@ -20,6 +21,7 @@ class Intervals:
     def __init__(self, model: Model, data: Any, level: float, draws: int, seed: int) -> None:
         require_level(level)
         self._model, self._level = model, level
+        data = None if data is None else own_records(model, data)
         self.notes: dict[str, None] = {}
         self._posterior: Posterior | None = None
         self._lacking: set[str] = set()
@@ -36,21 +38,20 @@ class Intervals:
             self._lacking, self._otherwise = set(sampled_nodes(model)), _NEEDS_DATA
 
     def of_table(self, node: str) -> tuple[Floats, Floats] | None:
-        history, table = self._model.history, self._model[node]
-        if not table.states and table.is_density:
+        history, cpd = self._model.history, self._model[node]
+        if not cpd.is_parametric:
             return None
-        compact = bool(table.states) and table.shown is table.compact
+        compact = cpd.numbers().is_compact
         if self._posterior is not None and node not in self._lacking:
             self._note(f"In brackets: {100 * self._level:g}% credible intervals.")
             return self._posterior.interval(node, self._level, compact=compact)
-        if (
-            history
-            and node not in (*history.inexact, *history.settings.frozen)
-            and is_linear(table)
-        ):
-            method = "Clopper-Pearson" if table.states else "least-squares"
-            self._note(f"In brackets: {100 * self._level:g}% {method} intervals.")
-            return confidence(self._model).interval(node, self._level, compact=compact)
+        if history and not cpd.is_frozen:
+            with suppress(BnfitError):  # its counts are not all observed, or are no proportions
+                found = confidence(self._model).interval(node, self._level, compact=compact)
+                self._note(
+                    f"In brackets: {100 * self._level:g}% {cpd.wording.intervals} intervals."
+                )
+                return found
         self._note(self._otherwise)
         return None
 

@@ -1,6 +1,5 @@
 """`report`: a model as one HTML file that needs nothing else."""
 
-import re
 import warnings
 from collections import Counter
 from functools import cache
@@ -10,23 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from bnfit.analysis.checks.checking import check
-from bnfit.analysis.checks.findings import Finding, Findings
-from bnfit.analysis.validation.cross_validation import are_its_records
+from bnfit.analysis.checks.findings import Findings
+from bnfit.analysis.own_records import own_records
 from bnfit.display.diagram import diagram
+from bnfit.display.histograms import FEWEST
 from bnfit.display.markup import html
-from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError, ConvergenceWarning, counted, require_whole
-from bnfit.families.kde.cpd import KdeNode
-from bnfit.families.tables.declarations import Latent
-from bnfit.learning.options import recipe_of
-from bnfit.model.model import Model, blocks_of, parts_of
-from bnfit.priors.dirichlet import LEARNED
-from bnfit.records.encoded import Records
+from bnfit.families.protocol.findings import Finding
+from bnfit.families.registry import latent
+from bnfit.model.model import Model
+from bnfit.model.summary import summary_of
 from bnfit.records.overwriting import require_apart
 from bnfit.reporting import charts, explorers
-from bnfit.reporting.histograms import FEWEST
 from bnfit.reporting.intervals import Intervals
-from bnfit.reporting.series import climbs, gap_patterns, gap_shares, inert_json
+from bnfit.reporting.series import gap_patterns, gap_shares, inert_json, objectives
 from bnfit.reporting.sheets import GIVEN, GRADES, sheet
 from bnfit.utils.extras import needing
 from bnfit.utils.files import AnyPath, require_writable, write_bytes
@@ -34,7 +30,6 @@ from bnfit.utils.files import AnyPath, require_writable, write_bytes
 _ASSETS = files("bnfit.reporting") / "assets"
 _THIN = 20  # records in a row, under which a probability may be off by 0.2 or more
 _MOST_BARS = 20
-_TOPIC = re.compile(r"(\w+) +(.*?)(?=\n[A-Z][a-z]+  |\Z)", re.DOTALL)  # in a summary
 
 
 def report(
@@ -77,36 +72,27 @@ def report(
     return path
 
 
-def own_records(model: Model, data: Any) -> Records:
-    if model.history is None:
-        raise BnfitError("This model's numbers were given, so it has no records. Leave them out.")
-    with Workers() as workers:
-        records = recipe_of(model).read(data, workers)
-        if not are_its_records(model, records, workers):
-            raise BnfitError(
-                "These are not the records that the model was fitted to. Pass those, or none."
-            )
-    return records
-
-
 def _content(model: Model, data: Any, draws: int, seed: int) -> dict[str, Any]:
     records = None if data is None else own_records(model, data)
     intervals, findings = _assessed(model, records, draws, seed)
-    owner, network, trace = parts_of(model)[0].owner, model.network, model.trace
+    owner, network, trace = model.state.layout.owner, model.network, model.trace
     supports = {name: findings.nodes.get(owner[name]) for name in model}
     sheets = [sheet(model, name, support, intervals) for name, support in supports.items()]
     number = {name: at for at, name in enumerate(model)}
     ranked = sorted(sheets, key=lambda each: -(each["error"] or 0))
     grades = {each.name: each for each in (*GRADES, GIVEN)}
-    hidden = {node: Latent(network.states(node) or 1) for node in model.latent}
+    hidden = {node: latent(network.states(node) or 1) for node in model.latent}
     fills = {each["name"]: grades[each["grade"]].fill for each in sheets}
     thin = {name: each.rows_under_20 / each.rows for name, each in supports.items() if each}
     for finding in findings:
         if finding.severity != "low" and finding.node in number:
             sheets[number[finding.node]]["findings"].append((finding.severity, finding.message))
     gaps = gap_shares(records) if records else []
-    has_climbed = trace is not None and (len(trace.objective) > 1 or trace.restarts)
-    series = {"climb": climbs(trace) if trace and has_climbed else [], "gaps": gaps[:_MOST_BARS]}
+    has_iterated = trace is not None and (len(trace.objective) > 1 or trace.restarts)
+    series = {
+        "climb": objectives(trace) if trace and has_iterated else [],
+        "gaps": gaps[:_MOST_BARS],
+    }
     specs = {
         "config": charts.CONFIG,
         "table": charts.table(),
@@ -118,7 +104,7 @@ def _content(model: Model, data: Any, draws: int, seed: int) -> dict[str, Any]:
     }
     return {
         "model": model,
-        "topics": _TOPIC.findall(model.summary()),
+        "topics": summary_of(model.state),
         "findings": findings,
         "number": number,
         "sheets": sheets,
@@ -126,8 +112,8 @@ def _content(model: Model, data: Any, draws: int, seed: int) -> dict[str, Any]:
         "grades": grades.values(),
         "graded": Counter(each["grade"] for each in sheets),
         "diagram": html(diagram(network.redeclared(hidden), fills, thin)),
-        "has_learned_prior": any(at.prior and at.prior.kind in LEARNED for at in blocks_of(model)),
-        "has_kde": any(isinstance(model[node], KdeNode) for node in network.continuous),
+        "has_learned_prior": any(at.prior and at.prior.learned for at in model.state.blocks()),
+        "has_kde": any(not model[node].is_parametric for node in network.continuous),
         "has_records": records is not None,
         "series": series,
         "gaps": gaps,

@@ -1,18 +1,16 @@
 """The data of the charts, as plain lists and dicts."""
 
 import json
-import math
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from bnfit.display.grids import Numbers, figures
-from bnfit.engine.continuous.moments import Parts
-from bnfit.families.kde.density import Density
+from bnfit.display.histograms import FEWEST
+from bnfit.families.protocol.cpd import Cpd
 from bnfit.model.history import SAME_OPTIMUM, Restart, Trace
 from bnfit.records.encoded import Records
-from bnfit.reporting.histograms import FEWEST, Histogram
 from bnfit.utils.arrays import Floats, Ints
 
 Rows: TypeAlias = list[dict[str, Any]]
@@ -37,12 +35,12 @@ def fullest(numbers: Numbers, most: int) -> Ints:
     return np.sort(np.argsort(-records, kind="stable")[:most])
 
 
-def table_rows(node: Any, interval: tuple[Floats, Floats] | None, most_cells: int) -> Rows:
+def table_rows(node: Cpd, interval: tuple[Floats, Floats] | None, most_cells: int) -> Rows:
     """Each row's parent states, records and lists by column. Measurements come as text."""
-    numbers = Numbers.of(node)
+    numbers = node.numbers()
     arrays = dict(zip(("value", "low", "high"), (numbers.values, *(interval or ())), strict=False))
-    if node.states and numbers.records is not None:
-        arrays |= {"count": node.shown.counts, "prior": shown_prior(node)}
+    if numbers.counts is not None:
+        arrays |= {"count": numbers.counts, "prior": prior_counts(numbers)}
     chosen = fullest(numbers, max(most_cells // len(numbers.columns), 1))
     lists = {at: each.reshape(numbers.values.shape)[chosen].tolist() for at, each in arrays.items()}
     rows = []
@@ -57,48 +55,35 @@ def table_rows(node: Any, interval: tuple[Floats, Floats] | None, most_cells: in
     return rows
 
 
-def shown_prior(table: Any) -> Floats:
-    prior = (table.compact if table.shown is table.compact else table).pseudo_counts
-    return np.zeros(table.shown.shape) if prior is None else prior
+def prior_counts(numbers: Numbers) -> Floats:
+    return (
+        np.zeros(numbers.values.shape) if numbers.pseudo_counts is None else numbers.pseudo_counts
+    )
 
 
 def _position(numbers: Numbers, row: int) -> tuple[Any, ...]:
     return np.unravel_index(row, numbers.axes.shape[:-1])
 
 
-def density_curves(node: Any, is_public: bool) -> Rows:
-    """The fullest rows. A Gaussian's continuous parents stand at the row's centre.
-
-    A public curve is drawn from a histogram, and left out where its records are few.
-    """
-    numbers, curves = Numbers.of(node), []
-    for row in fullest(numbers, _MOST_CURVES):
-        if not node.is_density:
-            line = Parts.of(node.lines[_position(numbers, row)])
-            density = Density(line.centre[-1:], None, math.sqrt(line.first), (-math.inf, math.inf))
-        elif not is_public:
-            density = node.densities[row]
-        elif is_describable(node.densities[row]):
-            density = Histogram.of(node.densities[row]).smoothed()
-        else:
-            continue
-        (low, *_, high), heights = density.grid(400 if node.is_density else 65)
-        name = node.row_name(_position(numbers, row)) or node.name
-        curves.append({"row": name, "low": low, "high": high, "density": rounded(heights, 3)})
+def density_curves(node: Cpd, is_public: bool) -> Rows:
+    """Of the fullest rows."""
+    numbers, curves = node.numbers(), []
+    for row in (_position(numbers, at) for at in fullest(numbers, _MOST_CURVES)):
+        if (curve := node.curve(row, is_public)) is not None:
+            name, (low, high, heights) = node.axes.row_name(row) or node.name, curve
+            curves.append({"row": name, "low": low, "high": high, "density": rounded(heights, 3)})
     return curves
 
 
-def curves_caption(node: Any) -> str:
+def curves_caption(node: Cpd) -> str:
     centred = "At central values of its continuous parents. "
     chosen = f"{_MOST_CURVES} of {node.unseen.size:,} rows, those most seen. "
-    return centred * bool(node.continuous_parents) + chosen * (node.unseen.size > _MOST_CURVES)
+    return centred * (node.parents != node.axes.parents) + chosen * (
+        node.unseen.size > _MOST_CURVES
+    )
 
 
-def is_describable(density: Density) -> bool:
-    return bool(density.weights.sum() >= FEWEST)
-
-
-def climbs(trace: Trace) -> Rows:
+def objectives(trace: Trace) -> Rows:
     """The best starts come last, to be drawn on top."""
     starts = trace.restarts or (Restart(trace.objective, trace.converged),)
     best, rows = max(start.objective[-1] for start in starts), []

@@ -7,24 +7,18 @@ import numpy as np
 from bnfit.analysis.checks.findings import Support
 from bnfit.analysis.checks.sample_size import Z
 from bnfit.display.grids import Numbers
+from bnfit.display.histograms import FEWEST
 from bnfit.errors import listing
-from bnfit.families.tables.binned import Binned, Kde
-from bnfit.families.tables.declarations import NoisyMax, NoisyOr
+from bnfit.families.protocol.cpd import Cpd
 from bnfit.model.model import Model
 from bnfit.network.annotations import Annotation
-from bnfit.reporting.histograms import FEWEST, Histogram
+from bnfit.reporting.explorers import bandwidth_data, bandwidth_params
 from bnfit.reporting.intervals import Intervals
-from bnfit.reporting.series import curves_caption, density_curves, is_describable, table_rows
+from bnfit.reporting.series import curves_caption, density_curves, table_rows
 from bnfit.utils.arrays import Floats
 
 _MOST_CELLS = 30_000
 _MOST_MEASURES = 600
-_FAMILIES = {
-    NoisyOr: "Noisy-OR: a row is what one cause, or the leak, would bring about on its own.",
-    NoisyMax: "Noisy-MAX: a row is what one cause, or the leak, would bring about on its own.",
-    Binned: "A measurement, cut into bins.",
-    Kde: "A kernel density.",
-}
 
 
 class Grade(NamedTuple):
@@ -49,7 +43,7 @@ def sheet(model: Model, name: str, support: Support | None, intervals: Intervals
     node, note = model[name], model.network.notes.get(name, Annotation())
     intervals.notes.clear()
     interval = None if model.history and not support else intervals.of_table(name)
-    numbers = Numbers.of(node)
+    numbers = node.numbers()
     rows = table_rows(node, interval, _MOST_CELLS if node.states else _MOST_MEASURES)
     notes = [*intervals.notes]
     if len(rows) < len(numbers.values):
@@ -78,7 +72,7 @@ def sheet(model: Model, name: str, support: Support | None, intervals: Intervals
 
 
 def _error(
-    node: Any, numbers: Numbers, support: Support, interval: tuple[Floats, Floats] | None
+    node: Cpd, numbers: Numbers, support: Support, interval: tuple[Floats, Floats] | None
 ) -> float:
     """Half a typical 95% interval. Expected counts flatter a table, so its intervals count too."""
     error = Z * support.typical_error
@@ -90,14 +84,11 @@ def _error(
 
 def _about(model: Model, name: str, support: Support | None) -> list[str]:
     network, history = model.network, model.history
-    declared = network.declaration(name)
-    sentences = [_FAMILIES.get(type(declared), "")]
+    sentences = [network.declaration(name).about]
     if network.variable(name) in model.latent:
         sentences.append("Latent: no record shows it.")
     if network.variable(name) != name:
         sentences.append("The table of a sequence's early step.")
-    if getattr(declared, "tie_rows", None):
-        sentences.append("Some of its rows or entries are tied, and pool their records.")
     for group in (each for each in network.ties if name in each):
         sentences.append(
             f"Its numbers are shared with {listing(at for at in group if at != name)}."
@@ -109,18 +100,17 @@ def _about(model: Model, name: str, support: Support | None) -> list[str]:
     return sentences
 
 
-def _densities(node: Any, rows: list[dict[str, Any]]) -> dict[str, Any]:
+def _densities(node: Cpd, rows: list[dict[str, Any]]) -> dict[str, Any]:
     caption = [curves_caption(node)]
-    if node.is_density:
+    if not node.is_parametric:
         caption.append("Drawn from a histogram of the records.")
         for row in rows:
-            density = node.density(dict(zip(node.parents, row["given"], strict=True)))
-            if not is_describable(density):
+            bins = node.histogram(dict(zip(node.parents, row["given"], strict=True)))
+            if bins.records < FEWEST:
                 row["value"] = ["withheld"] * len(row["value"])
                 caption.append(f"Rows of under {FEWEST} records are withheld.")
                 continue
-            histogram = Histogram.of(density)
-            row["explorer"] = {"params": histogram.params(), "bins": histogram.bins()}
-            if histogram.width > density.bandwidth:
+            row["explorer"] = {"params": bandwidth_params(bins), "bins": bandwidth_data(bins)}
+            if bins.hides_detail:
                 caption.append("The model's own density has finer detail than its bins can show.")
     return {"curves": density_curves(node, True), "caption": " ".join(dict.fromkeys(caption))}

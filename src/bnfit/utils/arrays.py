@@ -1,10 +1,14 @@
 """Names for the array types that the layers pass to each other."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bnfit.errors import BnfitError
+
+Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
@@ -54,3 +58,32 @@ def starts_of(sizes: Any) -> Ints:
 def narrowed(numbers: Ints) -> Ints:
     """NumPy sorts integers of up to 16 bits by radix, several times faster."""
     return numbers.astype(np.min_scalar_type(numbers.max()))
+
+
+def grouped(keys: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each key that occurs, and where."""
+    if len(keys):
+        order = np.argsort(narrowed(keys), kind="stable")
+        for chosen in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+            yield int(keys[chosen[0]]), chosen
+
+
+def merged_points(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """The distinct values that have any weight, in order, and each one's weight."""
+    if weights is None:
+        points, counts = np.unique(values, return_counts=True)
+        return points, counts.astype(np.float64)
+    if not (values[1:] > values[:-1]).all():
+        values, which = np.unique(values, return_inverse=True)
+        weights = summed(which, weights)
+    return values[weights > 0], weights[weights > 0]
+
+
+def as_floats(numbers: Any, subject: str) -> Floats:
+    try:
+        return np.array(
+            np.ma.filled(numbers.astype(float), np.nan) if np.ma.isMA(numbers) else numbers,
+            np.float64,
+        )
+    except (TypeError, ValueError, OverflowError) as error:
+        raise BnfitError(f"{subject} must be numeric ({error}).") from None

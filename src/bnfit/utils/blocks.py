@@ -6,41 +6,37 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bnfit.utils.arrays import Flags, Floats
+from bnfit.utils.arrays import Array, Flags, Ints
 
 
-class Flat:
-    """Tables that share a block have one of them as its `owner`. Methods take any of them."""
+class Blocks:
+    """Tied tables share the block of their `owner`. Methods take the name of any of them."""
 
-    owner: dict[str, str]
-    blocks: Mapping[str, Any]
-
-    def _lay_out(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
-        """In the order of `shapes`."""
-        self._shapes = shapes
+    def __init__(self, shapes: Mapping[str, tuple[int, ...]], owner: Mapping[str, str]) -> None:
+        self.shapes, self._owner = shapes, owner
         self.starts: list[int] = [*accumulate(map(math.prod, shapes.values()), initial=0)]
         self._spans = dict(zip(shapes, map(slice, self.starts, self.starts[1:]), strict=True))
         self.size = self.starts[-1]
 
     def span(self, table: str) -> slice:
-        return self._spans[self.owner[table]]
+        return self._spans[self._owner[table]]
 
-    def part(self, flat: NDArray[Any], table: str) -> NDArray[Any]:
-        return flat[self.span(table)].reshape(self._shapes[self.owner[table]])
+    def part(self, flat: Array, table: str) -> Array:
+        return flat[self.span(table)].reshape(self.shapes[self._owner[table]])
 
-    def join(self, parts: Mapping[str, Floats | float]) -> Floats:
-        """The flat array that holds these blocks, and zeros for the others."""
-        flat = np.zeros(self.size)
+    def positions(self, table: str) -> Ints:
+        span = self.span(table)
+        return np.arange(span.start, span.stop).reshape(self.shapes[self._owner[table]])
+
+    def join(self, parts: Mapping[str, Any], others: Array | None = None) -> Array:
+        """The flat array that holds these blocks, and elsewhere `others` or zeros."""
+        flat = np.zeros(self.size) if others is None else others.copy()
         for table, part in parts.items():
             self.part(flat, table)[...] = part
         return flat
 
     def mask(self, tables: Iterable[str]) -> Flags:
-        return self.join(dict.fromkeys(self.owners(tables), 1.0)) > 0
-
-    def owners(self, tables: Iterable[str]) -> list[str]:
         """Of those of these tables that lie in this array."""
-        chosen = set(map(self.owner.get, tables))
-        return [table for table in self.blocks if table in chosen] if chosen else []
+        ours = (table for table in tables if table in self._owner)
+        return self.join(dict.fromkeys(ours, True), np.zeros(self.size, np.bool_))

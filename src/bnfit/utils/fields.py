@@ -1,4 +1,4 @@
-"""JSON values as the types that a dataclass's annotations give them."""
+"""The fields of a model file, checked: by a dataclass's annotations, or as arrays."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -6,6 +6,10 @@ from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from bnfit.utils.arrays import Floats
 
 _SIGNED = "objective", "log_likelihood"
 _hints = cache(get_type_hints)
@@ -37,3 +41,12 @@ def typed(kind: Any, value: Any, key: str) -> Any:
     elif type(value) is kind:
         return value
     raise ValueError(f"{key!r} cannot be {value!r:.40}")
+
+
+def amounts(numbers: Any, shape: tuple[int, ...], what: str) -> Floats:
+    array = np.array(numbers, np.float64)
+    if not (np.isfinite(array) & (array >= 0)).all():
+        raise ValueError(f"the {what} are not all finite and 0 or more")
+    if array.size != np.prod(shape):
+        raise ValueError(f"the {what} are {array.size} numbers, not {np.prod(shape)}")
+    return array.reshape(shape)

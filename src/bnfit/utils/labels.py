@@ -111,3 +111,11 @@ class Matcher:
                 positions.setdefault(spelling(text), []).append(position)
             indexes.append((spelling, positions))
         return indexes
+
+
+def extended(states: tuple[str, ...], more: Iterable[str]) -> tuple[str, ...]:
+    """These states, and then those of `more` that match none of them."""
+    more, matcher = tuple(more), Matcher(states)
+    if set(states) <= set(more):
+        return *states, *(state for state in more if state not in states)
+    return *states, *(state for state in more if matcher.find(state) is None)

@@ -6,26 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from bnfit.analysis.checks.findings import Finding, Findings, graded
+from bnfit.analysis.checks.findings import Findings
 from bnfit.analysis.checks.identifiability import unidentified
 from bnfit.analysis.checks.missingness import dependent_gaps
-from bnfit.analysis.checks.residuals import line_moves, not_normal, odd_rows
-from bnfit.analysis.checks.sample_size import (
-    how_em_ended,
-    seldom_whole,
-    support_of,
-    thin_rows,
-    twin_causes,
-)
-from bnfit.analysis.validation.cross_validation import are_its_records, held_out_scores, mean_score
+from bnfit.analysis.checks.sample_size import how_em_ended, rarely_complete, support_of, thin_rows
+from bnfit.analysis.own_records import are_its_records
+from bnfit.analysis.validation.cross_validation import held_out_scores, mean_score
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import require_number, require_whole
-from bnfit.families.gaussian.cpd import GaussianNode
+from bnfit.families.protocol.cpd import CompleteRecords, Cpd
+from bnfit.families.protocol.findings import Finding, graded
 from bnfit.learning.data.folds import deal_folds
 from bnfit.learning.driver import learn
-from bnfit.learning.options import history_of, recipe_of
+from bnfit.learning.options import FitOptions
 from bnfit.learning.progress import Progress
-from bnfit.model.model import Model, blocks_of, continuous_of, learned_of, parts_of
+from bnfit.model.model import Model, fitted
 from bnfit.priors.choices import BDeu
 from bnfit.records.encoded import Records
 
@@ -42,39 +37,34 @@ def check(model: Model, data: Any = None, *, precision: float = 0.05, seed: int 
     `precision` is the wanted half-width of a 95% interval on an entry. Given the model's own
     records, it also refits to parts of them. Other records are scored as a held-out set.
     """
-    history = history_of(model)
+    history = fitted(model).history
     precision, seed = (
         require_number("precision", precision, 1e-6, 1),
         require_whole("seed", seed, 0),
     )
-    frozen = history.settings.frozen
-    tables = [
-        each for each in (*blocks_of(model), *continuous_of(model)) if each.name not in frozen
-    ]
-    layout, patterns = parts_of(model)[0], learned_of(model).kept.patterns
-    near_latent, nodes = layout.sharing(model.network.with_children(model.latent)), {}
+    free = [cpd for cpd in model.state.blocks() if not cpd.is_frozen]
+    near_latent, nodes = model.state.layout.sharing(model.network.with_children(model.latent)), {}
     findings = [*how_em_ended(history)]
-    for table in tables:
-        name = table.name
+    for cpd in free:
+        name, rows = cpd.name, cpd.compact
         # A first step's table gains a record with each sequence, not with each row.
         is_first_step = name not in model.network.nodes
-        units = float(np.asarray(table.counts).sum()) if is_first_step else history.trace.records
-        nodes[name] = support_of(table, units, precision)
-        findings += thin_rows(table, nodes[name], precision, layout.multiplicity_of(name), history)
-        findings += () if table.states else odd_rows(table)
-        if name in patterns:
-            findings += twin_causes(name, model[name].parents, patterns[name])
-        elif name not in near_latent and len(model[name].parents) in range(1, _MANY_PARENTS):
-            findings += seldom_whole(table, history)
+        units = float(np.asarray(rows.counts).sum()) if is_first_step else history.trace.records
+        nodes[name] = support_of(rows, units, precision)
+        findings += thin_rows(rows, nodes[name], precision, history)
+        findings += cpd.findings(nodes[name].typical_error)
+        if name not in near_latent and len(cpd.parents) in range(1, _MANY_PARENTS):
+            findings += () if cpd.has_hidden_parts else rarely_complete(rows, history)
     measures: dict[str, Any] = {}
     with Workers() as workers, Progress() as progress:
         progress.update("Checking", 0.0)
-        findings += unidentified(model, frozen, workers)
+        findings += unidentified(model, workers)
         if data is not None:
-            records = recipe_of(model).read(data, workers)
+            records = FitOptions.of(model).read(data, workers)
             findings += dependent_gaps(records, history.settings.missing)
-            for node in (each for each in tables if isinstance(each, GaussianNode)):
-                findings += not_normal(node, records)
+            for cpd in (cpd for cpd in free if not cpd.states):
+                if all(name in model.network.nodes for name in (*cpd.parents, cpd.name)):
+                    findings += cpd.misfits(_complete(cpd, records))
             trial = _Trials(model, records, seed, workers, measures)
             if not are_its_records(model, records, workers):
                 findings += trial.on_other_records()
@@ -85,6 +75,17 @@ def check(model: Model, data: Any = None, *, precision: float = 0.05, seed: int 
     return Findings(findings, nodes, measures)
 
 
+def _complete(cpd: Cpd, records: Records) -> CompleteRecords:
+    network, (codes, numbers) = records.network, records.cells
+    measured = (name for name in (*cpd.parents, cpd.name) if name not in cpd.axes.parents)
+    states = codes[[*map(network.nodes.index, cpd.axes.parents)]]
+    values = numbers[[*map(network.continuous.index, measured)]]
+    is_complete = (states >= 0).all(axis=0) & ~np.isnan(values).any(axis=0)
+    return CompleteRecords(
+        states[:, is_complete], values[:, is_complete], records.weights[is_complete]
+    )
+
+
 class _Trials:
     """The checks that fit or score again. Each leaves its figures in `measures`."""
 
@@ -93,10 +94,10 @@ class _Trials:
     ) -> None:
         self._model, self._records, self._seed = model, records, seed
         self._workers, self._measures = workers, measures
-        self._recipe = recipe_of(model, seed=seed)
+        self._options = FitOptions.of(model, seed=seed)
 
     def on_other_records(self) -> Iterator[Finding]:
-        trace = history_of(self._model).trace
+        trace = fitted(self._model).history.trace
         if trace.records and self._records.weights.any():
             held_out = mean_score(self._model, self._records, self._workers)
             how = "These are not the model's own records, so they were scored as a held-out set"
@@ -114,7 +115,7 @@ class _Trials:
         yield from self.stability(precision)
 
     def held_out(self) -> Iterator[Finding]:
-        found, weights = held_out_scores(self._recipe, self._records, _FOLDS, self._workers)
+        found, weights = held_out_scores(self._options, self._records, _FOLDS, self._workers)
         training = mean_score(self._model, self._records, self._workers)
         held_out = float((found * weights).sum() / self._records.weights.sum())
         yield self._gap(training, held_out, f"In {_FOLDS}-fold cross-validation")
@@ -150,7 +151,7 @@ class _Trials:
         for _ in range(_SPLITS):
             halves = map(self._records.reweighted, deal_folds(self._records.unit_weights, 2, rng))
             moves.append(
-                self._distances(*(learn(self._recipe, half, self._workers) for half in halves))
+                self._distances(*(learn(self._options, half, self._workers) for half in halves))
             )
         found = {node: float(np.mean([each[node] for each in moves])) for node in moves[0]}
         self._measures["split_difference"] = found
@@ -167,8 +168,8 @@ class _Trials:
                 )
 
     def sensitivity(self, precision: float) -> Iterator[Finding]:
-        recipes = (recipe_of(self._model, prior=prior, estimate="mean") for prior in _OTHER_PRIORS)
-        others = (learn(recipe, self._records, self._workers) for recipe in recipes)
+        fits = (FitOptions.of(self._model, prior=prior, estimate="mean") for prior in _OTHER_PRIORS)
+        others = (learn(each, self._records, self._workers) for each in fits)
         moves = [self._distances(self._model, other) for other in others]
         found = {node: max(each[node] for each in moves) for node in moves[0]}
         self._measures["prior_sensitivity"] = found
@@ -187,16 +188,8 @@ class _Trials:
     def _distances(self, first: Model, second: Model) -> dict[str, float]:
         """The largest difference in a row, averaged by the records that fall in each row."""
         distances = {}
-        for block in (*blocks_of(self._model), *continuous_of(self._model)):
-            if (node := block.name) in self._recipe.settings.frozen:
-                continue
-            if block.states:
-                weights = np.asarray(self._model[node].shown.counts).sum(axis=-1) + 1e-300
-                by_row = np.abs(first[node].shown.probs - second[node].shown.probs).max(axis=-1)
-            else:
-                weights, by_row = (
-                    np.asarray(block.counts) + 1e-300,
-                    line_moves(block, first[node], second[node]),
-                )
+        for cpd in (cpd for cpd in self._model.state.blocks() if not cpd.is_frozen):
+            node, weights = cpd.name, np.asarray(cpd.numbers().records) + 1e-300
+            by_row = cpd.distance(first[node], second[node]).ravel()
             distances[node] = float((by_row * weights).sum() / weights.sum())
         return distances

@@ -4,24 +4,13 @@ import json
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from bnfit.display.notebook import ShownFindings
+from bnfit.families.protocol.findings import Finding
 
-Severity = Literal["high", "medium", "low"]
 _SEVERITIES = ("high", "medium", "low")
 _MOST_IN_TEXT = 12
-
-
-@dataclass(frozen=True)
-class Finding:
-    severity: Severity
-    kind: str
-    node: str | None
-    message: str
-    remedy: str
-    impact: float = 1.0
-    """Orders findings of one severity. Where it can be, it is an error in probability."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +76,3 @@ class Findings(ShownFindings):
 
     def __repr__(self) -> str:
         return self.text()
-
-
-def graded(value: float, medium: float, high: float) -> Severity:
-    return "high" if value >= high else "medium" if value >= medium else "low"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from bnfit.analysis.checks.findings import Finding
+from bnfit.families.protocol.findings import Finding
 from bnfit.records.encoded import Records
 from bnfit.utils.arrays import Codes, Floats, starts_of
 

@@ -1,43 +1,22 @@
 """Checks that need the model alone: thin rows, and how EM ended."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
-from bnfit.analysis.checks.findings import Finding, Support, graded
+from bnfit.analysis.checks.findings import Support
 from bnfit.errors import counted
-from bnfit.model.extra_statistics import Patterns
+from bnfit.families.protocol.cpd import Cpd
+from bnfit.families.protocol.findings import Finding, graded
 from bnfit.model.history import SAME_OPTIMUM, History
-from bnfit.utils.arrays import Floats
 
 Z = 1.959964  # a 95% interval reaches this many standard errors
 _FEW_WHOLE, _LEAST_WHOLE_SHARE = 50, 0.1  # records a row; and of all its records
-_TWINS = 0.8  # a squared correlation
-_MOST_PRODUCTS = 10**10
 
 
-def _by_row(table: Any) -> tuple[Floats, Floats, Floats]:
-    """The records, the prior's strength, and one record's variance in a probability."""
-    if not table.states:  # such as that of a value above the mean, whose error each member adds to
-        rows = np.ravel(table.counts)
-        strength = np.zeros(len(rows)) if table.prior is None else table.prior.freedom.ravel()
-        return (
-            rows,
-            strength,
-            np.full(len(rows), 0.25 if table.is_density else table.members / math.tau),
-        )
-    counts = np.asarray(table.counts).reshape(-1, len(table.states))
-    rows = counts.sum(axis=1)
-    prior = np.zeros_like(counts) if table.pseudo_counts is None else table.pseudo_counts
-    # Smoothed, so that 3 of 3 does not pass for certainty.
-    smoothed = (counts + 1 / len(table.states)) / (rows[:, None] + 1)
-    return rows, prior.reshape(counts.shape).sum(axis=1), (smoothed * (1 - smoothed)).max(axis=1)
-
-
-def support_of(table: Any, records: float, precision: float) -> Support:
-    rows, strength, variance = _by_row(table)
+def support_of(table: Cpd, records: float, precision: float) -> Support:
+    rows, strength, variance = table.precision()
     errors = np.sqrt(variance / (rows + 1))
     # As in Good and Turing's rule, rows seen once show how often an unseen row will come up.
     new = np.minimum(rows[rows < 1.5], 1).sum() / rows.sum() if rows.any() else 1.0
@@ -62,25 +41,20 @@ def support_of(table: Any, records: float, precision: float) -> Support:
 
 
 def thin_rows(
-    table: Any, support: Support, precision: float, multiplicity: Floats | float, history: History
+    table: Cpd, support: Support, precision: float, history: History
 ) -> Iterator[Finding]:
     """Expected counts carry less than observed ones, so with those its figures are bounds."""
     best, about = (
         ("no better than", "At least") if table.name in history.inexact else ("about", "About")
     )
     intervals = "its posterior, which may be far wider" if about == "At least" else "intervals"
-    what, scale, unit = "a probability", 1.0, ""
-    if not table.states and table.is_density:
-        what = "the chance of lying below a given value"
-    elif not table.states:
-        what, scale, unit = "its expected value", math.sqrt(math.tau), " of its deviation"
+    what, unit, scale, plain, _ = table.wording
     units = "sequences" if history.settings.time and table.name.endswith("]") else "records"
     name, rows = table.name, counted(support.rows, "row")
     fewer = ", give it fewer parents or states" * bool(table.parents)
     severity = graded(Z * support.typical_error, 2 * precision, 4 * precision)
     if support.unseen_rows:
-        example = table.row_name(np.argwhere(table.unseen)[0])
-        plain = "are uniform, for want of a prior" if table.states else "follow the whole column"
+        example = table.axes.row_name(np.argwhere(table.unseen)[0])
         fate = plain if table.prior is None else "hold the prior only"
         yield Finding(
             "medium" if severity == "low" and table.prior is None else severity,
@@ -108,24 +82,14 @@ def thin_rows(
             "Expert prior.",
             support.typical_error,
         )
-    if (
-        table.states
-        and not table.prior
-        and (zeros := np.count_nonzero((table.probs == 0) * multiplicity))
-    ):
-        yield Finding(
-            "low",
-            "zeros",
-            name,
-            f"{name}: {zeros:,} of its entries are 0, which makes new records there impossible.",
-            "Unless they truly cannot occur, fit with a prior.",
-            support.typical_error,
-        )
 
 
-def seldom_whole(table: Any, history: History) -> Iterator[Finding]:
+def rarely_complete(table: Cpd, history: History) -> Iterator[Finding]:
     """Gaps can leave a table open however many records there are."""
-    whole, total = history.inexact.get(table.name, math.inf), float(np.sum(table.counts))
+    whole, total = (
+        history.inexact.get(table.name, math.inf),
+        float(np.sum(np.asarray(table.counts))),
+    )
     rows = table.unseen.size
     if whole < min(_FEW_WHOLE * rows, _LEAST_WHOLE_SHARE * total):
         yield Finding(
@@ -137,28 +101,6 @@ def seldom_whole(table: Any, history: History) -> Iterator[Finding]:
             "than its counts suggest.",
             "Read them with the intervals of posterior(model, data), or collect whole records.",
             0.5 * (1 - whole / (_FEW_WHOLE * rows)),
-        )
-
-
-def twin_causes(name: str, causes: Sequence[str], patterns: Patterns) -> Iterator[Finding]:
-    """Parents of a noisy node that nearly always agree share an effect that cannot be parted."""
-    codes, weights = patterns
-    if len(causes) < 2 or weights.sum() < _FEW_WHOLE or codes.size * len(causes) > _MOST_PRODUCTS:
-        return
-    with np.errstate(all="ignore"):
-        apart = codes[:-1] - np.average(codes[:-1], 1, weights)[:, None]
-        scatter = (apart * weights) @ apart.T
-        likeness = np.triu(np.nan_to_num(scatter**2 / np.outer(*[scatter.diagonal()] * 2)), 1)
-    if likeness.max() > _TWINS:
-        one, other = (causes[int(at)] for at in np.unravel_index(likeness.argmax(), likeness.shape))
-        yield Finding(
-            "high" if likeness.max() > 0.99 else "medium",
-            "collinear",
-            name,
-            f"{name}: its causes {one!r} and {other!r} nearly always occur together, so the "
-            "records cannot tell their strengths apart.",
-            "Drop one of those edges, or read the strengths with their intervals.",
-            0.4,
         )
 
 

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from bnfit.engine.continuous.moments import Parts
-from bnfit.families.gaussian.cpd import recentred
 from bnfit.utils.arrays import Floats
 
 _ENTRIES_AT_ONCE = 1024
@@ -37,11 +35,3 @@ def _mixing(draws: Floats) -> tuple[Floats, Floats]:
     time = 2.0 * np.minimum.accumulate(pairs, axis=0).clip(min=0.0).sum(axis=0) - 1.0
     rhat = np.sqrt(pooled / np.maximum(within, 1e-300))
     return np.where(varies, rhat, 1.0), np.where(varies, total / np.maximum(time, 1.0), total)
-
-
-def standardised(drawn: Floats, fitted: Floats) -> Floats:
-    """Lines count by their height at the fitted centre, their slopes and their log variance."""
-    lines = recentred(drawn.reshape(*drawn.shape[:2], *fitted.shape), Parts.of(fitted).centre)
-    lines[..., 0] = np.log(lines[..., 0])
-    lines -= lines[0, 0].copy()
-    return (lines / np.maximum(lines.std(axis=(0, 1)), 1e-300)).reshape(drawn.shape)

@@ -1,66 +1,45 @@
 """Keep a latent node's classes in the fitted model's order while a chain wanders."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 
-from bnfit.engine.continuous.moments import squared_residuals
-from bnfit.learning.em.label_symmetry import Labelling, labellings
-from bnfit.parameters.layout import Layout
-from bnfit.utils.arrays import Floats, Ints
-
-
-class _Classes(NamedTuple):
-    labelling: Labelling
-    cells: Ints
-    rows: list[Ints]
-    barred: Floats
+from bnfit.learning.em.label_symmetry import Rows, symmetries
+from bnfit.model.model import Model, fitted
+from bnfit.parameters.layout import Parameters
+from bnfit.utils.arrays import Floats
 
 
 class Relabeller:
-    """Renumbers classes only where that leaves the posterior as it is.
+    """Renumbers classes only where that leaves the posterior as it is."""
 
-    `fixed` are flat arrays, such as the prior and the frozen tables, that could tell classes apart.
-    Like the states of a chain, they hold the probabilities and then the lines.
-    """
+    def __init__(self, model: Model) -> None:
+        layout, self._statistics = model.state.layout, fitted(model).statistics
+        self._families = layout.families
+        anchors = {cpd.name: cpd.anchor() for cpd in model.state.blocks() if cpd.is_parametric}
+        parts = zip(layout.families, layout.by_family(anchors), strict=True)
+        self._anchors = [cpds.parameters.join(own) for cpds, own in parts]
+        found = ((symmetry, symmetry.by_state()) for symmetry in symmetries(layout, model.latent))
+        self._latent = [(symmetry, rows, self._barred(rows)) for symmetry, rows in found if rows]
 
-    def __init__(
-        self,
-        layout: Layout,
-        latent: Sequence[str],
-        counts: Floats,
-        moments: Floats,
-        fixed: Sequence[Floats],
-    ) -> None:
-        self._counts, self._moments, self._fixed = counts, moments, fixed
-        self._classes: list[_Classes] = []
-        for labelling in labellings(layout, latent):
-            if (cells := labelling.cells()) is not None:
-                rows = labelling.rows()
-                every = np.hstack(
-                    [cells, *(layout.size + each.reshape(len(each), -1) for each in rows)]
-                )
-                alike = np.hstack([array[every] for array in fixed])
-                kinds = np.unique(alike, axis=0, return_inverse=True)[1].ravel()
-                barred = np.where(kinds[:, None] == kinds, 0.0, -np.inf)
-                self._classes.append(_Classes(labelling, cells, rows, barred))
+    def _barred(self, rows: list[Rows]) -> Floats:
+        """Minus infinity for each pair of classes that the prior or a frozen table tells apart."""
+        parts = [self._anchors[family][at].reshape(len(at), -1) for family, at, _ in rows]
+        kinds = np.unique(np.hstack(parts), axis=0, return_inverse=True)[1].ravel()
+        return np.where(kinds[:, None] == kinds, 0.0, -np.inf)
 
-    def align(self, state: Floats, logs: Floats) -> None:
+    def align(self, draw: Parameters) -> None:
         """In place: number each class as the fitted class whose statistics it explains best."""
-        for labelling, cells, rows, barred in self._classes:
-            fit = np.einsum("ac,bc->ab", self._counts[cells], np.maximum(logs[cells], -700.0))
-            for block in rows:
-                seen, lines = self._moments[block][:, None], state[len(logs) + block]
-                misfit = squared_residuals(seen, lines) / lines[..., 0]
-                fit -= 0.5 * (seen[..., 0] * np.log(lines[..., 0]) + misfit).sum(axis=-1)
-            if ((fit + barred).argmax(axis=1) == np.arange(len(fit))).all():
+        for symmetry, rows, barred in self._latent:
+            fit = barred.copy()
+            for family, parameters, statistics in rows:
+                seen, drawn = self._statistics[family][statistics], draw[family][parameters]
+                fit += self._families[family].expected_logs(seen[:, None], drawn).sum(axis=-1)
+            if (fit.argmax(axis=1) == np.arange(len(fit))).all():
                 continue
             from scipy.optimize import linear_sum_assignment
 
-            _, order = linear_sum_assignment(fit + barred, maximize=True)
-            targets, sources = labelling.renumbering(order)
-            if all(np.array_equal(array[targets], array[sources]) for array in self._fixed):
-                state[targets] = state[sources]
-                is_probability = targets < len(logs)
-                logs[targets[is_probability]] = logs[sources[is_probability]]
+            moves = [*symmetry.renumbering(linear_sum_assignment(fit, maximize=True)[1])]
+            if all(
+                (self._anchors[at][new] == self._anchors[at][old]).all() for at, new, old in moves
+            ):
+                for family, targets, sources in moves:
+                    draw[family][targets] = draw[family][sources]

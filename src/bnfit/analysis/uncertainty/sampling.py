@@ -5,11 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bnfit.analysis.uncertainty.convergence import standardised
-from bnfit.analysis.uncertainty.dirichlet import counts_of, credence_of, prior_of
-from bnfit.analysis.uncertainty.gibbs import augment
+from bnfit.analysis.own_records import own_records
+from bnfit.analysis.uncertainty.gibbs import Gibbs
 from bnfit.analysis.uncertainty.label_switching import Relabeller
-from bnfit.analysis.uncertainty.normal_inverse_gamma import Normals
 from bnfit.analysis.uncertainty.result import (
     Posterior,
     needs_records,
@@ -17,15 +15,12 @@ from bnfit.analysis.uncertainty.result import (
     sampled_nodes,
     sampled_spans,
 )
-from bnfit.analysis.validation.cross_validation import are_its_records
-from bnfit.engine.e_step import CompiledRecords, EStep
+from bnfit.engine.e_step import EStep
 from bnfit.engine.runtime.threads import Workers
-from bnfit.engine.values import logarithms
 from bnfit.errors import BnfitError, ConvergenceWarning, require_whole, warn
 from bnfit.learning.data.missing import batches, require_whole_weights, treated
-from bnfit.learning.options import history_of, recipe_of
 from bnfit.learning.progress import Progress
-from bnfit.model.model import Model, blocks_of, continuous_of, learned_of, parts_of
+from bnfit.model.model import Model, fitted
 from bnfit.parameters.layout import Parameters
 from bnfit.records.encoded import Records
 from bnfit.utils.arrays import Floats
@@ -49,137 +44,109 @@ def posterior(
             raise needs_records(sampled)
         return Posterior(model, draws, seed)
     with Workers() as workers, Progress() as progress:
-        records = recipe_of(model).read(data, workers)
-        if not history_of(model).census.fingerprint:
-            raise BnfitError(
-                "This model's records were faded or gained states, so no table stands for them any "
-                "more. For intervals with gaps, fit all the records at once."
-            )
-        if not are_its_records(model, records, workers):
-            raise BnfitError(
-                f"These {len(records.weights):,} rows are not the records that the model was "
-                f"fitted to, which had {history_of(model).census.rows:,}. Pass those, in any "
-                "order; after an update, all the batches, as a list, a folder or a glob."
-            )
-        return posterior_of(model, records, draws, seed, chains, workers, progress)
+        chain = Chain(model, own_records(model, data), workers)
+        return chain.posterior(draws, seed, chains, progress)
 
 
-def posterior_of(
-    model: Model,
-    records: Records,
-    draws: int,
-    seed: int,
-    chains: int,
-    workers: Workers,
-    progress: Progress,
-    only: Collection[str] | None = None,
-) -> Posterior:
-    """With `only`, the chains are kept and judged for those tables alone."""
-    layout, settings = parts_of(model)[0], history_of(model).settings
-    if not (spans := sampled_spans(model, only)):
-        return Posterior(model, draws, seed)
-    if draws < 8 * chains:
-        raise BnfitError(f"{chains} chains need at least {8 * chains} draws, not {draws}.")
-    places = [layout.place(name)[0] for name in spans]
-    kept = np.concatenate([np.arange(place.start, place.stop) for place in places])
-    require_room(2 * draws, len(kept))
-    prepared = CompiledRecords(layout.value_size, layout.lines.groups)
-    for part, batch in batches(layout, treated(records, settings.missing), settings.missing):
-        require_whole_weights(part, batch.weights)
-        with part.exactly():
-            prepared.add(batch, workers, cuts=1)
-    evidence = EStep(prepared, workers, alone=True)
-    sampler, rngs = _Sampler(model, evidence, spans), np.random.default_rng(seed).spawn(chains)
-    sample = augment(
-        sampler.step,
-        evidence.cells,
-        sampler.start,
-        kept,
-        sampler.scaled,
-        draws,
-        rngs,
-        workers,
-        progress,
-    )
-    if sample.rhat.max(initial=1.0) > _BAD_RHAT:
-        worst = sample.judged[sample.rhat.argmax()]
-        node = next(name for name, span in spans.items() if worst < span.stop)
-        warn(
-            f"The chains disagree about {node!r} (R-hat {sample.rhat.max():.2f}), so some of its "
-            f"intervals are rough. Ask for more, such as draws={4 * draws}, and see check.",
-            ConvergenceWarning,
+class Chain:
+    """The steps of data augmentation for one model. What is not parametric stays as fitted."""
+
+    def __init__(
+        self, model: Model, records: Records, workers: Workers, only: Collection[str] | None = None
+    ) -> None:
+        """With `only`, draws are kept and judged for those tables alone."""
+        self._model, self._records, self._workers = model, records, workers
+        self._layout, self._spans = model.state.layout, sampled_spans(model, only)
+
+    def posterior(self, draws: int, seed: int, chains: int, progress: Progress) -> Posterior:
+        if not self._spans:
+            return Posterior(self._model, draws, seed)
+        if draws < 8 * chains:
+            raise BnfitError(f"{chains} chains need at least {8 * chains} draws, not {draws}.")
+        require_room(2 * draws, max(span.stop for span in self._spans.values()))
+        self._prepare()
+        gibbs = Gibbs(self, np.random.default_rng(seed).spawn(chains), self._workers, progress)
+        sample = gibbs.sample(draws)
+        if sample.rhat.max(initial=1.0) > _BAD_RHAT:
+            sizes = [each.shape[-1] for each in self._standardised(sample.draws[:2]).values()]
+            node = np.repeat([*self._spans], sizes)[sample.judged[sample.rhat.argmax()]]
+            warn(
+                f"The chains disagree about {str(node)!r} (R-hat {sample.rhat.max():.2f}), so "
+                f"some of its intervals are rough. Ask for draws={4 * draws}, and see check.",
+                ConvergenceWarning,
+            )
+        return Posterior(self._model, draws, seed, sample, self._spans)
+
+    def _prepare(self) -> None:
+        layout, state = self._layout, self._model.state
+        compiled, missing = layout.no_records(), fitted(self._model).history.settings.missing
+        for unrolled, batch in batches(layout, treated(self._records, missing), missing):
+            require_whole_weights(unrolled, batch.weights)
+            with unrolled.exactly():
+                compiled.add(batch, self._workers, cuts=1)
+        self._e_step, self._relabeller = (
+            EStep(compiled, self._workers, alone=True),
+            Relabeller(self._model),
         )
-    return Posterior(model, draws, seed, sample, only)
-
-
-class _Sampler:
-    """One step of a chain, whose state is the probabilities and then the lines.
-
-    Kernel densities are held as they were fitted.
-    """
-
-    def __init__(self, model: Model, evidence: EStep, spans: Mapping[str, slice]) -> None:
-        self._layout, self._fitted = layout, (probs, lines, _) = parts_of(model)
-        self._evidence, self._spans, learned = evidence, spans, learned_of(model)
-        self._normal_priors, settings = learned.normal_priors, learned.history.settings
-        frozen = layout.mask(settings.frozen)
-        tables = [table for table in blocks_of(model) if table.name not in settings.frozen]
-        self._prior = layout.join({table.name: prior_of(table) for table in tables}) + frozen
-        self._credence = layout.join({table.name: credence_of(table) for table in tables}) + frozen
-        self._frozen = np.flatnonzero(frozen)
-        self.start = np.append(probs, lines), logarithms(probs)
-        believed = {
-            at: each.moments for at, each in self._normal_priors.items() if each.kind == "expert"
+        self.start = tuple(
+            at.to_draw(own) for at, own in zip(layout.families, state.parameters, strict=True)
+        )
+        self.cells, self.size = self._e_step.cells, layout.size
+        free = {cpd.name: cpd for cpd in state.blocks() if cpd.is_parametric and not cpd.is_frozen}
+        self._samplers = {
+            at: cpds.sampler(self.start[at], [*own.values()])
+            for at, (cpds, own) in enumerate(
+                zip(layout.families, layout.by_family(free), strict=True)
+            )
+            if own
         }
-        fixed = [
-            np.append(self._prior, layout.lines.join(believed)),
-            self.start[0] * np.append(frozen, layout.lines.mask(settings.frozen)),
-        ]
-        self._relabeller = Relabeller(
-            layout, settings.latent, learned.counts, learned.moments, fixed
-        )
+        masks = (cpds.parameters for cpds in layout.families)
+        self._kept = {
+            at: np.concatenate([blocks.positions(name).ravel() for name in own])
+            for at, (blocks, own) in enumerate(
+                zip(masks, layout.by_family(self._spans), strict=True)
+            )
+            if own
+        }
 
-    def step(self, state: Floats, logs: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        layout, fitted = self._layout, self._fitted
-        probs, lines = state[: layout.size], state[layout.size :]
-        values = layout.values(Parameters(probs, lines, fitted.densities), logs)
-        _, flow, moments, _ = self._evidence.expect(values, rng)
-        filled = layout.statistics(flow, probs, rng)
-        probs, logs = layout.rows.drawn((filled + self._prior) * self._credence, rng)
-        probs[self._frozen], logs[self._frozen] = (
-            fitted.probs[self._frozen],
-            self.start[1][self._frozen],
+    def step(self, draw: Parameters, rng: np.random.Generator) -> Parameters:
+        parameters, values = self._layout.evaluate(draw)
+        filled = self._layout.statistics(self._e_step.run(values, rng), parameters, rng)
+        draw = tuple(
+            self._samplers[at](filled[at], rng) if at in self._samplers else own
+            for at, own in enumerate(draw)
         )
-        state = np.append(probs, fitted.lines)
-        for name, prior in self._normal_priors.items():
-            drawn = Normals(layout.lines.part(moments, name), prior).draw(rng)
-            layout.lines.part(state[layout.size :], name)[...] = drawn
-        self._relabeller.align(state, logs)
-        return state, logs
+        self._relabeller.align(draw)
+        return draw
 
-    def scaled(self, kept: Floats) -> Floats:
-        lines = self._layout.lines
-        numbers = kept.copy() if lines.size else kept
-        for name in self._spans.keys() & lines.forms.keys():
-            span, fitted = self._spans[name], lines.part(self._fitted.lines, name)
-            numbers[..., span] = standardised(kept[..., span], fitted)
-        return numbers
+    def kept(self, draw: Parameters) -> Floats:
+        return np.concatenate([draw[family][positions] for family, positions in self._kept.items()])
+
+    def standardised(self, kept: Floats) -> Floats:
+        return np.concatenate([*self._standardised(kept).values()], axis=-1)
+
+    def _standardised(self, kept: Floats) -> Mapping[str, Floats]:
+        found, leading = {}, kept.shape[:2]
+        for name, span in self._spans.items():
+            cpd, blocks = (
+                self._model.state.cpd(name),
+                self._layout.family(name).from_draw(kept[..., span]),
+            )
+            found[name] = cpd.standardised(blocks.reshape(*leading, *cpd.block.shape)).reshape(
+                *leading, -1
+            )
+        return found
 
 
 def require_posterior(model: Model) -> None:
-    settings = history_of(model).settings
-    if settings.missing == "mode" and history_of(model).census.gaps:
+    history = fitted(model).history
+    if history.settings.missing == "mode" and history.census.gaps:
         raise BnfitError(
             "Gaps filled with the commonest value would count as observed. Fit with missing='em'."
         )
-    gaussians = (node for node in continuous_of(model) if not node.is_density)
-    for table in (
-        each for each in (*blocks_of(model), *gaussians) if each.name not in settings.frozen
-    ):
-        if table.prior is None or (
-            table.states and not (counts_of(table) + prior_of(table)).any(axis=-1).all()
-        ):
+    for cpd in model.state.blocks():
+        if not (cpd.is_frozen or cpd.has_posterior):
             raise BnfitError(
-                f"{table.name!r} was fitted without a prior, so it has no posterior. Fit with "
+                f"{cpd.name!r} was fitted without a prior, so it has no posterior. Fit with "
                 "one, or use bnfit.confidence for maximum-likelihood tables."
             )

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from itertools import combinations, product
 from typing import Any
 
@@ -12,12 +11,11 @@ import polars as pl
 from bnfit.analysis.validation.cross_validation import held_out_scores
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError, require_whole
-from bnfit.families.tables.binned import Kde
+from bnfit.families.protocol.estimator import CollapsedError
 from bnfit.learning.driver import learn
-from bnfit.learning.em.gaussian_step import CollapsedError
-from bnfit.learning.options import Recipe, history_of, make_recipe
+from bnfit.learning.options import FitOptions
 from bnfit.learning.progress import Progress
-from bnfit.model.model import Model
+from bnfit.model.model import Model, fitted
 from bnfit.network.static import Network
 from bnfit.priors.choices import DEFAULT, BDeu, Expert
 from bnfit.records.encoded import Records
@@ -55,11 +53,11 @@ def compare(
     priors, treatments = (
         each if isinstance(each, list | tuple) else [each] for each in (prior, missing)
     )
-    recipes = {
+    fits = {
         name: [
             (
                 _describe(choice, graph),
-                make_recipe(graph, prior=choice, missing=treatment, **options),
+                FitOptions.in_memory(graph, prior=choice, missing=treatment, **options),
             )
             for choice, treatment in product(priors, treatments)
         ]
@@ -67,25 +65,25 @@ def compare(
     }
     if not (networks and priors and treatments):
         raise BnfitError("There is nothing to compare: a list of choices is empty.")
-    firsts = {name: each[0][1] for name, each in recipes.items()}
+    firsts = {name: each[0][1] for name, each in fits.items()}
     rows: list[dict[str, Any]] = []
     scores = []
     with Workers(next(iter(firsts.values())).threads) as workers, Progress() as progress:
-        read = {name: recipe.read(data, workers) for name, recipe in firsts.items()}
+        read = {name: fit.read(data, workers) for name, fit in firsts.items()}
         _require_same_cells(read)
         _refuse_models_of_one_graph(networks, read)
-        for name, candidates in recipes.items():
+        for name, candidates in fits.items():
             records = read[name]
             criteria = _criteria(firsts[name], records, workers)
-            for described, recipe in candidates:
-                progress.update("Cross-validating", len(rows) / len(recipes) / len(candidates))
-                found, weights = held_out_scores(recipe, records, folds, workers)
+            for described, fit in candidates:
+                progress.update("Cross-validating", len(rows) / len(fits) / len(candidates))
+                found, weights = held_out_scores(fit, records, folds, workers)
                 scores.append(found)
                 per_row = weights.sum() / records.weights.sum()  # below 1 for sequences
                 choice = {
                     "network": str(name),
                     "prior": described,
-                    "missing": recipe.settings.missing,
+                    "missing": fit.missing,
                 }
                 rows.append(
                     choice | {"held_out": per_row * np.average(found, weights=weights)} | criteria
@@ -129,8 +127,7 @@ def _outline(network: Network) -> object:
     tables = {}
     for name in network.tables:
         declared = network.declaration(name)
-        options = vars(declared) | {"states": set(declared.states or ()), "typical": None}
-        tables[name] = set(network.parents(name)), type(declared), options
+        tables[name] = set(network.parents(name)), set(declared.states or ()), declared.signature
     return tables, set(map(frozenset, network.ties))
 
 
@@ -138,20 +135,24 @@ def _outcomes(records: Records, node: str) -> object:
     if node not in records.columns:
         return None
     declared = records.network.declaration(node)
-    return bool(declared.states), getattr(declared, "edges", None), records.columns[node].gaps
+    return (
+        bool(declared.states),
+        declared.binning and declared.binning.edges,
+        records.columns[node].gaps,
+    )
 
 
-def _criteria(recipe: Recipe, records: Records, workers: Workers) -> dict[str, float | None]:
+def _criteria(options: FitOptions, records: Records, workers: Workers) -> dict[str, float | None]:
     none = dict.fromkeys(_CRITERIA)
-    if any(isinstance(records.network.declaration(at), Kde) for at in records.network.nodes):
+    families = map(records.network.declaration, records.network.nodes)
+    if not all(family.cpd_set.cpd_class.is_parametric for family in families):
         return none
-    settings = replace(recipe.settings, missing="em", estimate="mean")
-    plain = replace(recipe, priors=dict.fromkeys(recipe.priors), settings=settings)
+    plain = options.changed(priors=dict.fromkeys(options.priors), missing="em", estimate="mean")
     try:
         model = learn(plain, records, workers)
     except CollapsedError:
         return none
-    trace, parameters = history_of(model).trace, model.free_parameters
+    trace, parameters = fitted(model).history.trace, model.free_parameters
     return {
         "log_likelihood": trace.log_likelihood,
         "parameters": parameters,

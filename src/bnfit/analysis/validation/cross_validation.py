@@ -1,4 +1,4 @@
-"""A model's own records again, and fits to parts of them."""
+"""Scores of records, and of those held out of a fit."""
 
 from collections.abc import Iterator
 
@@ -8,23 +8,16 @@ from bnfit.engine.runtime.threads import Workers
 from bnfit.engine.values import weighted_sum
 from bnfit.learning.data.folds import deal_folds, require_folds
 from bnfit.learning.driver import learn
-from bnfit.learning.options import Recipe
-from bnfit.model.inference import Inference
-from bnfit.model.model import Model, parts_of
+from bnfit.learning.options import FitOptions
+from bnfit.model.model import Model
 from bnfit.records.encoded import Records
-from bnfit.records.fingerprint import fingerprint
 from bnfit.utils.arrays import Floats
-
-
-def are_its_records(model: Model, records: Records, workers: Workers) -> bool:
-    history = model.history
-    return history is not None and history.census.fingerprint == fingerprint(records, workers)
 
 
 def scores(model: Model, records: Records, workers: Workers) -> tuple[Floats, Floats]:
     """The log-likelihood of each row or sequence that has any weight, and that weight."""
     units = np.flatnonzero(records.unit_weights)
-    found = Inference(*parts_of(model), workers).log_likelihoods(records, units)
+    found = model.state.inference(workers).log_likelihoods(records, units)
     return found, records.unit_weights[units]
 
 
@@ -33,19 +26,19 @@ def mean_score(model: Model, records: Records, workers: Workers) -> float:
 
 
 def held_out_scores(
-    recipe: Recipe, records: Records, folds: int, workers: Workers
+    options: FitOptions, records: Records, folds: int, workers: Workers
 ) -> tuple[Floats, Floats]:
     """Each held-out row's or sequence's log-likelihood, and its weight.
 
-    The folds depend on the weights and the seed alone, so two recipes' results pair up.
+    The folds depend on the weights and the seed alone, so two fits' results pair up.
     """
 
     require_folds(float(np.ceil(records.unit_weights).sum()), folds)
 
     def by_fold() -> Iterator[tuple[Floats, Floats]]:
         weights = records.unit_weights
-        for held in deal_folds(weights, folds, np.random.default_rng(recipe.seed)):
-            model = learn(recipe, records.reweighted(weights - held), workers)
+        for held in deal_folds(weights, folds, np.random.default_rng(options.seed)):
+            model = learn(options, records.reweighted(weights - held), workers)
             yield scores(model, records.reweighted(held), workers)
 
     found, weights = map(np.concatenate, zip(*by_fold(), strict=True))

@@ -3,10 +3,10 @@
 A row has q *members*: its continuous parents, then its own node. It takes 1 + q + q * q numbers of
 a flat array, in one of three forms:
 
-    a line:   variance; a point on the line (q); slopes (q - 1); then zeros
-    moments:  weight; means (q); a root R of the scatter about those means, R'R (q, q)
-    sums:     weight; sums (q) and products (q, q, lower triangle only) of the parents' distances
-              from a line's point, and of the node's distance from that line
+    regression:  variance; a point on its line (q); slopes (q - 1); then zeros
+    moments:     weight; means (q); a root R of the scatter about those means, R'R (q, q)
+    sums:        weight; sums (q) and products (q, q, lower triangle only) of the parents' distances
+                 from a regression's point, and of the node's residual
 
 Every number is taken about a nearby point, so values like 1e9 ± 1 keep their digits. The root keeps
 those of a residual that is small beside its column's spread, which the scatter itself would lose.
@@ -31,26 +31,23 @@ def row_width(members: int) -> int:
     return 1 + members + members**2
 
 
-class Parts(NamedTuple):
+class Regression(NamedTuple):
     """Views of rows with equally many members. The leading axes are those of the rows."""
 
-    first: Floats
+    variance: Floats
     centre: Floats
-    square: Floats
+    slopes: Floats
 
     @staticmethod
-    def of(rows: Floats) -> "Parts":
+    def of(rows: Floats) -> "Regression":
         members = math.isqrt(rows.shape[-1] - 1)
-        square = rows[..., 1 + members :].reshape(*rows.shape[:-1], members, members)
-        return Parts(rows[..., 0], rows[..., 1 : 1 + members], square)
-
-    @property
-    def slopes(self) -> Floats:
-        return self.square[..., 0, :-1]
+        return Regression(
+            rows[..., 0], rows[..., 1 : 1 + members], rows[..., 1 + members : 2 * members]
+        )
 
 
 class Moments(NamedTuple):
-    """Views of rows with equally many members. The leading axes are those of the rows."""
+    """Such views of moments."""
 
     weight: Floats
     means: Floats
@@ -68,13 +65,13 @@ def outer(vectors: Floats) -> Floats:
 
 
 def scatter_of(moments: Floats) -> Floats:
-    root = Parts.of(moments).square
+    root = Moments.of(moments).root
     return np.einsum("...ij,...ik->...jk", root, root)
 
 
 def spreads_of(moments: Floats) -> Floats:
     """By member: the root of its own scatter."""
-    return np.sqrt(np.square(Parts.of(moments).square).sum(axis=-2))
+    return np.sqrt(np.square(Moments.of(moments).root).sum(axis=-2))
 
 
 def joint_root(roots: Floats) -> Floats:
@@ -102,44 +99,44 @@ def root_of(scatter: Floats, squares: Floats) -> tuple[Floats, Floats]:
 def merged(first: Floats, second: Floats) -> Floats:
     """The moments of two sets of records together (Chan, Golub and LeVeque, 1979)."""
     out = first + second
-    one, other, both = Parts.of(first), Parts.of(second), Parts.of(out)
-    share = other.first / np.where(both.first > 0, both.first, 1.0)
-    apart = other.centre - one.centre
-    nearer = np.where((share > 0.5)[..., None], other.centre, one.centre)
-    both.centre[...] = nearer + apart * (share - (share > 0.5))[..., None]
-    between = apart[..., None, :] * np.sqrt(one.first * share)[..., None, None]
-    both.square[...] = joint_root(np.concatenate([one.square, other.square, between], axis=-2))
+    one, other, both = Moments.of(first), Moments.of(second), Moments.of(out)
+    share = other.weight / np.where(both.weight > 0, both.weight, 1.0)
+    apart = other.means - one.means
+    nearer = np.where((share > 0.5)[..., None], other.means, one.means)
+    both.means[...] = nearer + apart * (share - (share > 0.5))[..., None]
+    between = apart[..., None, :] * np.sqrt(one.weight * share)[..., None, None]
+    both.root[...] = joint_root(np.concatenate([one.root, other.root, between], axis=-2))
     return out
 
 
-def centred(sums: Floats, lines: Floats) -> tuple[Floats, Floats]:
-    """Moments from sums about these lines; and by row, the share that `root_of` gives."""
+def centred(sums: Floats, regressions: Floats) -> tuple[Floats, Floats]:
+    """Moments from sums about these regressions; and by row, the share that `root_of` gives."""
     out = sums.copy()
-    (weight, centre, square), line = Parts.of(out), Parts.of(lines)
+    (weight, centre, square), fitted = Moments.of(out), Regression.of(regressions)
     shift = centre / np.where(weight > 0, weight, 1.0)[..., None]
     scatter = square - outer(shift) * weight[..., None, None]
     square[...], narrowest = root_of(scatter, np.diagonal(square, 0, -1, -2))
-    if line.slopes.size:
-        shift[..., -1] += (shift[..., :-1] * line.slopes).sum(axis=-1)
-        square[..., -1] += (square[..., :-1] * line.slopes[..., None, :]).sum(axis=-1)
-    centre[...] = (line.centre + shift) * (weight > 0)[..., None]
+    if fitted.slopes.size:
+        shift[..., -1] += (shift[..., :-1] * fitted.slopes).sum(axis=-1)
+        square[..., -1] += (square[..., :-1] * fitted.slopes[..., None, :]).sum(axis=-1)
+    centre[...] = (fitted.centre + shift) * (weight > 0)[..., None]
     return out, narrowest
 
 
 def scaled(moments: Floats, factor: Floats | float) -> Floats:
     """With each record's weight multiplied by `factor`: one for all, or by row."""
     out = moments.copy()
-    weight, _, root = Parts.of(out)
+    weight, _, root = Moments.of(out)
     weight *= factor
     root *= np.sqrt(factor)[..., None, None]
     return out * (out[..., :1] > LEAST_WEIGHT)
 
 
-def squared_residuals(moments: Floats, lines: Floats) -> Floats:
+def squared_residuals(moments: Floats, regressions: Floats) -> Floats:
     """By row: their weighted sum over the records behind these moments."""
-    (weight, means, root), line = Parts.of(moments), Parts.of(lines)
-    along = np.concatenate([-line.slopes, np.ones((*line.first.shape, 1))], axis=-1)
-    bias = ((means - line.centre) * along).sum(axis=-1)
+    (weight, means, root), fitted = Moments.of(moments), Regression.of(regressions)
+    along = np.concatenate([-fitted.slopes, np.ones((*fitted.variance.shape, 1))], axis=-1)
+    bias = ((means - fitted.centre) * along).sum(axis=-1)
     return np.square((root * along[..., None, :]).sum(axis=-1)).sum(axis=-1) + weight * bias**2
 
 
@@ -161,14 +158,14 @@ class Groups:
     def merged(self, first: Floats, second: Floats) -> Floats:
         return self.joined(merged(*rows) for rows in self.rows(first, second))
 
-    def centred(self, sums: Floats, lines: Floats) -> Floats:
-        return self.joined(centred(*rows)[0] for rows in self.rows(sums, lines))
+    def centred(self, sums: Floats, regressions: Floats) -> Floats:
+        return self.joined(centred(*rows)[0] for rows in self.rows(sums, regressions))
 
-    def log_likelihood(self, moments: Floats, lines: Floats) -> float:
+    def log_likelihood(self, moments: Floats, regressions: Floats) -> float:
         total = 0.0
-        for seen, line in self.rows(moments, lines):
-            misfit = squared_residuals(seen, line) / line[:, 0]
-            total -= 0.5 * float((seen[:, 0] * np.log(math.tau * line[:, 0]) + misfit).sum())
+        for seen, fitted in self.rows(moments, regressions):
+            misfit = squared_residuals(seen, fitted) / fitted[:, 0]
+            total -= 0.5 * float((seen[:, 0] * np.log(math.tau * fitted[:, 0]) + misfit).sum())
         return total
 
     @staticmethod

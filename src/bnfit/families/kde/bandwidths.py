@@ -5,12 +5,17 @@ The two that look at the shape work on a cosine transform, in which smoothing is
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bnfit.engine.continuous.gauss_transform import binned
-from bnfit.utils.arrays import Floats
+from bnfit.errors import BnfitError, require_choice, require_number
+from bnfit.utils.arrays import MAX_MEASUREMENT, Floats
+from bnfit.utils.ranges import open_ended, rising
 
+_RULES = ("isj", "scott", "silverman", "cv")
 _GRID = 2**12
 _STAGES = 7
 _CANDIDATES = 1.15  # the ratio of one to the next
@@ -19,6 +24,55 @@ _LATTICE_FLOOR = 0.6  # of the rounding step; under it, each rounded value shows
 _SPIKE = 3.0  # a heap has this many times the weight of its neighbours, and of a common point
 _COMMON_SHARE = 0.2
 _RESOLVED = 3.0  # grid steps
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """The options of a kernel density."""
+
+    bandwidth: float | str = "isj"
+    bounds: Any = None
+
+    def __post_init__(self) -> None:
+        bandwidth = self.bandwidth
+        if isinstance(bandwidth, str):
+            require_choice("bandwidth", bandwidth := bandwidth.lower(), _RULES)
+        else:
+            bandwidth = require_number("bandwidth", bandwidth, 1 / MAX_MEASUREMENT, MAX_MEASUREMENT)
+        ends = rising((None, None) if self.bounds is None else self.bounds, "bounds")
+        if len(ends) != 2:
+            raise BnfitError(f"bounds must be (low, high), not {self.bounds!r}.")
+        if not isinstance(bandwidth, str) and bandwidth > ends[1] - ends[0]:
+            raise BnfitError(f"The bandwidth {bandwidth:g} is wider than the bounds.")
+        vars(self).update(
+            bandwidth=bandwidth, bounds=open_ended(ends) if any(np.isfinite(ends)) else None
+        )
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        low, high = rising(self.bounds or (None, None), "bounds")
+        return low, high
+
+    def bandwidth_for(self, points: Floats, weights: Floats, subject: str) -> float:
+        if not isinstance(self.bandwidth, str):
+            return self.bandwidth
+        if len(points) < 2:
+            raise BnfitError(
+                f"{subject} are all {points[0]:g}, so no rule can choose a bandwidth. Give "
+                "one as a number, or treat the column as categorical."
+            )
+        if points[-1] - points[0] < 1 / MAX_MEASUREMENT:
+            raise BnfitError(
+                f"{subject} span under {1 / MAX_MEASUREMENT:g}. Give them in other units."
+            )
+        return choose_bandwidth(self.bandwidth, points, weights, self.limits)
+
+    def require_in_bounds(self, low: float, high: float, subject: str) -> None:
+        if low < self.limits[0] or high > self.limits[1]:
+            raise BnfitError(
+                f"{subject} run from {low:g} to {high:g}, outside the bounds {self.bounds}. "
+                "Correct them, or widen the bounds."
+            )
 
 
 def choose_bandwidth(

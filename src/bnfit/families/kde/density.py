@@ -1,12 +1,12 @@
 """A Gaussian kernel density of one variable."""
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from bnfit.display.histograms import Histogram
 from bnfit.engine.continuous.gauss_transform import (
     Boxes,
     binned,
@@ -15,9 +15,9 @@ from bnfit.engine.continuous.gauss_transform import (
     log_sums,
 )
 from bnfit.errors import BnfitError, require_number, require_whole
-from bnfit.families.kde.bandwidths import choose_bandwidth
-from bnfit.families.tables.binned import Kde
-from bnfit.utils.arrays import MAX_MEASUREMENT, Floats, summed
+from bnfit.families.kde.bandwidths import Smoothing
+from bnfit.utils.arrays import MAX_MEASUREMENT, Floats, as_floats, merged_points
+from bnfit.utils.quantiles import inverted
 
 _REACH = 8.5  # bandwidths; a kernel is 2e-16 of its top there
 _GRID_MARGIN = 4.0
@@ -25,7 +25,6 @@ _BINS_A_BANDWIDTH = 32
 _MAX_BINS = 2**17
 _CELLS_A_BANDWIDTH = 256  # merging points this close moves the distribution function under 2e-7
 _CELLS_TO_REDRAW = 16  # and this close, under 5e-5
-_MOST_TRIES = 200
 _MAX_SAMPLE = 2**30
 
 
@@ -141,6 +140,9 @@ class Density:
     def extremes(self) -> tuple[float, float]:
         return float(self._values.min()), float(self._values.max())
 
+    def histogram(self, given: None = None) -> Histogram:
+        return Histogram.of(*self._merged, self.bandwidth, self._limits)
+
     def bootstrapped(self, rng: np.random.Generator) -> "Density":
         """With its weights drawn from the Dirichlet that they are the counts of."""
         points, weights = self._rough
@@ -214,7 +216,7 @@ def kde(
 
     `bandwidth` and `bounds` are those of `Kde`, and `weights` say how many records each value is.
     """
-    declared, numbers = Kde(bandwidth, bounds), as_floats(values, "The values")
+    declared, numbers = Smoothing(bandwidth, bounds), as_floats(values, "The values")
     counted = None if weights is None else as_floats(weights, "The weights")
     if numbers.ndim != 1 or (counted is not None and counted.shape != numbers.shape):
         raise BnfitError("The values must be one column of numbers, with one weight each if any.")
@@ -231,45 +233,13 @@ def kde(
         )
     if not (len(numbers) and max(-low, high) < MAX_MEASUREMENT):
         raise BnfitError(f"A density needs some values, each finite and under {MAX_MEASUREMENT:g}.")
-    require_in_bounds(declared, low, high, "The values")
+    declared.require_in_bounds(low, high, "The values")
     if not isinstance(declared.bandwidth, str):
         density = Density(numbers, counted, declared.bandwidth, declared.limits)
         density.extremes = float(low), float(high)
         return density
     merged = merged_points(numbers, counted)
-    return Density(*merged, bandwidth_for(declared, *merged, "The values"), declared.limits)
-
-
-def bandwidth_for(declared: Kde, points: Floats, weights: Floats, subject: str) -> float:
-    if not isinstance(declared.bandwidth, str):
-        return declared.bandwidth
-    if len(points) < 2:
-        raise BnfitError(
-            f"{subject} are all {points[0]:g}, so no rule can choose a bandwidth. Give one as a "
-            "number, or treat the column as categorical."
-        )
-    if points[-1] - points[0] < 1 / MAX_MEASUREMENT:
-        raise BnfitError(f"{subject} span under {1 / MAX_MEASUREMENT:g}. Give them in other units.")
-    return choose_bandwidth(declared.bandwidth, points, weights, declared.limits)
-
-
-def require_in_bounds(declared: Kde, low: float, high: float, subject: str) -> None:
-    if low < declared.limits[0] or high > declared.limits[1]:
-        raise BnfitError(
-            f"{subject} run from {low:g} to {high:g}, outside the bounds {declared.bounds}. "
-            "Correct them, or widen the bounds."
-        )
-
-
-def merged_points(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
-    """The distinct values that have any weight, in order, and each one's weight."""
-    if weights is None:
-        points, counts = np.unique(values, return_counts=True)
-        return points, counts.astype(np.float64)
-    if not (values[1:] > values[:-1]).all():
-        values, which = np.unique(values, return_inverse=True)
-        weights = summed(which, weights)
-    return values[weights > 0], weights[weights > 0]
+    return Density(*merged, declared.bandwidth_for(*merged, "The values"), declared.limits)
 
 
 def _gathered(points: Floats, weights: Floats, width: float) -> tuple[Floats, Floats]:
@@ -278,32 +248,3 @@ def _gathered(points: Floats, weights: Floats, width: float) -> tuple[Floats, Fl
     totals = np.add.reduceat(weights, first)
     apart = points - points[first].repeat(np.diff(first, append=len(points)))
     return points[first] + np.add.reduceat(weights * apart, first) / totals, totals
-
-
-def inverted(cdf: Callable[[Floats], Floats], shares: Floats, low: float, high: float) -> Floats:
-    """Quantiles by the Illinois rule of false position, to 1e-12 of the range."""
-    kept, latest = np.full(shares.shape, float(low)), np.full(shares.shape, float(high))
-    kept_miss, miss = -shares, 1.0 - shares
-    for _ in range(_MOST_TRIES):
-        step = (kept - latest) * miss / np.where(miss == kept_miss, 1.0, miss - kept_miss)
-        new_miss = cdf(latest + step) - shares
-        has_crossed = new_miss * miss < 0
-        kept = np.where(has_crossed, latest, kept)
-        kept_miss = np.where(has_crossed, miss, kept_miss / 2)
-        latest, miss = latest + step, new_miss
-        is_near = np.abs(miss) <= 1e-12 * shares
-        if (
-            is_near | (np.abs(kept - latest) <= 1e-12 * (high - low) + np.abs(np.spacing(latest)))
-        ).all():
-            break
-    return latest
-
-
-def as_floats(numbers: Any, subject: str) -> Floats:
-    try:
-        return np.array(
-            np.ma.filled(numbers.astype(float), np.nan) if np.ma.isMA(numbers) else numbers,
-            np.float64,
-        )
-    except (TypeError, ValueError, OverflowError) as error:
-        raise BnfitError(f"{subject} must be numeric ({error}).") from None

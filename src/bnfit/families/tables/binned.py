@@ -1,67 +1,21 @@
-"""What can be said in `nodes=` of a node whose column holds measurements."""
+"""The declaration of a measurement that is cut into bins."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from numbers import Real
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from bnfit.errors import BnfitError, require_choice, require_number, require_whole
+from bnfit.errors import BnfitError, require_choice, require_whole
+from bnfit.families.protocol.family import Family
 from bnfit.families.tables.declarations import Discrete
-from bnfit.utils.arrays import MAX_MEASUREMENT, MAX_STATES, Flags, Floats, Ints
+from bnfit.utils.arrays import MAX_STATES, Flags, Floats, Ints
 from bnfit.utils.labels import number_in
-
-BANDWIDTH_RULES = ("isj", "scott", "silverman", "cv")
+from bnfit.utils.ranges import open_ended, rising
 
 _EDGE_DIGITS = 10
-
-
-@dataclass(frozen=True)
-class Continuous:
-    states: ClassVar[None] = None
-
-
-@dataclass(frozen=True)
-class Gaussian(Continuous):
-    """A normal variable whose mean is linear in its continuous parents.
-
-    Each row of its discrete parents has its own intercept, coefficients and variance.
-    """
-
-
-@dataclass(frozen=True)
-class Kde(Continuous):
-    """A Gaussian kernel density for each row of its parents, which must be discrete.
-
-    `bandwidth` is the kernel's standard deviation, or a rule: "isj" (improved Sheather-Jones),
-    "scott", "silverman" or "cv". `bounds` is (low, high), with None for an open side.
-    """
-
-    bandwidth: float | str = "isj"
-    bounds: Any = None
-
-    def __post_init__(self) -> None:
-        bandwidth = self.bandwidth
-        if isinstance(bandwidth, str):
-            require_choice("bandwidth", bandwidth := bandwidth.lower(), BANDWIDTH_RULES)
-        else:
-            bandwidth = require_number("bandwidth", bandwidth, 1 / MAX_MEASUREMENT, MAX_MEASUREMENT)
-        ends = _ends((None, None) if self.bounds is None else self.bounds, "bounds")
-        if len(ends) != 2:
-            raise BnfitError(f"bounds must be (low, high), not {self.bounds!r}.")
-        if not isinstance(bandwidth, str) and bandwidth > ends[1] - ends[0]:
-            raise BnfitError(f"The bandwidth {bandwidth:g} is wider than the bounds.")
-        vars(self).update(
-            bandwidth=bandwidth, bounds=_open(ends) if any(np.isfinite(ends)) else None
-        )
-
-    @property
-    def limits(self) -> tuple[float, float]:
-        low, high = _ends(self.bounds or (None, None), "bounds")
-        return low, high
 
 
 @dataclass(frozen=True, init=False)
@@ -80,6 +34,9 @@ class Binned(Discrete):
     typical: tuple[float, ...] | None
     """Each bin's median in the first fit. It is what fills a gap."""
 
+    name, keys = "binned", ("bins", "method", "edges", "typical", "states")
+    about = "A measurement, cut into bins."
+
     def __init__(self, bins: int | Iterable[float | None] = 4, method: str = "quantile") -> None:
         require_choice("method", method, ("quantile", "width", "closed"))
         super().__init__(None, bins=None, method=method, edges=None, typical=None)
@@ -92,11 +49,30 @@ class Binned(Discrete):
         else:
             vars(self).update(bins=int(bins))
 
+    @property
+    def binning(self) -> "Binned":
+        return self
+
+    @property
+    def signature(self) -> object:
+        return self.name, self.edges
+
+    def completed_by(self, other: Family) -> Family:
+        return other if isinstance(other, Binned) and not self.states else self
+
+    @classmethod
+    def from_dict(cls, options: Mapping[str, Any]) -> Family:
+        binned: Any = cls(options.get("bins", 4), options.get("method", "quantile"))
+        if (edges := options.get("edges")) is not None:
+            binned = binned if "bins" in options else binned.changed(bins=None)
+            binned = binned.with_edges(edges, options.get("typical"))
+        return binned.named(options["states"]) if "states" in options else binned
+
     def with_edges(self, edges: Iterable[Any], typical: Iterable[float] | None = None) -> Any:
-        ends = _ends(edges, "The edges of the bins")
+        ends = rising(edges, "The edges of the bins")
         changed: Any = self.changed(
-            states=self.states if _open(ends) == self.edges else _bin_names(ends[1:-1]),
-            edges=_open(ends),
+            states=self.states if open_ended(ends) == self.edges else _bin_names(ends[1:-1]),
+            edges=open_ended(ends),
             typical=None if typical is None else tuple(map(float, typical)),
         )
         if not np.array_equal(changed.states_of(changed.stand_ins), range(len(ends) - 1)):
@@ -123,24 +99,15 @@ class Binned(Discrete):
         middle = np.searchsorted(below, (held[:-1] + held[1:]) / 2).clip(stops[:-1], stops[1:] - 1)
         return self.with_edges(edges, np.where(np.diff(stops), values[middle], cut.stand_ins))
 
-    @property
-    def is_closed(self) -> bool:
-        return self.method == "closed"
-
-    @property
-    def extent(self) -> str:
-        """For a message."""
-        ends = _ends(self.edges, "edges")
-        return f"its bins reach from {ends[0]:.15g} to {ends[-1]:.15g}"
+    def impossible(self, numbers: Floats) -> tuple[Flags, str] | None:
+        if self.method != "closed":
+            return None
+        ends = rising(self.edges, "edges")
+        return self.are_outside(numbers), f"its bins reach from {ends[0]:.15g} to {ends[-1]:.15g}"
 
     def are_outside(self, values: Any) -> Flags:
-        ends = _ends(self.edges or (None, None), "edges")
+        ends = rising(self.edges or (None, None), "edges")
         return np.asarray((values < ends[0]) | (values > ends[-1]))
-
-    def state_of(self, node: str, value: float) -> int:
-        if self.is_closed and self.are_outside(value):
-            raise BnfitError(f"{node!r} cannot be {value:.15g}: {self.extent}.")
-        return int(self.states_of(value))
 
     def states_of(self, values: Any) -> Ints:
         return np.searchsorted(np.array((self.edges or ())[1:-1], float), values, "right")
@@ -150,7 +117,7 @@ class Binned(Discrete):
         """A number in each bin."""
         if self.typical is not None:
             return np.array(self.typical)
-        ends = np.array(_ends(self.edges or (), "edges"))
+        ends = np.array(rising(self.edges or (), "edges"))
         inner = ends[np.isfinite(ends)].tolist() or [0.0]
         reach = max(inner[-1] - inner[0], abs(inner[0]), 1.0) / len(ends)
         ends = ends.clip(inner[0] - reach, inner[-1] + reach)
@@ -187,22 +154,6 @@ def misplaced_numbers(states: Sequence[str], edges: Sequence[float]) -> list[flo
         for state, (low, high) in zip(states, pairwise(edges), strict=False)
         if number_in(state) is not None and not low <= float(state) < high
     ]
-
-
-def _ends(given: Any, what: str) -> list[float]:
-    """Rising numbers, with None for an infinite end."""
-    ends = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []
-    if len(ends) >= 2:
-        ends[0] = -math.inf if ends[0] is None else ends[0]
-        ends[-1] = math.inf if ends[-1] is None else ends[-1]
-    are_numbers = len(ends) >= 2 and all(isinstance(end, Real) for end in ends)
-    if not (are_numbers and all(low < high for low, high in pairwise(ends))):
-        raise BnfitError(f"{what} must be two or more numbers that rise, not {given!r}.")
-    return [*map(float, ends)]
-
-
-def _open(ends: Sequence[float]) -> tuple[float | None, ...]:
-    return tuple(None if math.isinf(end) else end for end in ends)
 
 
 def _bin_names(cuts: Sequence[float]) -> list[str]:

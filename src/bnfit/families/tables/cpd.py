@@ -1,171 +1,324 @@
-"""A node's table: one row of probabilities for each combination of its parents' states."""
+"""A discrete node's numbers: a row of probabilities for each configuration of its parents."""
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+import scipy
 
-from bnfit.display.notebook import ShownNode
+from bnfit.display.grids import Numbers, heading
+from bnfit.engine.values import weighted_sum
 from bnfit.errors import BnfitError, listing
-from bnfit.utils.arrays import Flags, Floats
-from bnfit.utils.labels import Matcher, spare_name
+from bnfit.families.protocol.axes import long_frame
+from bnfit.families.protocol.cpd import Cpd, Wording
+from bnfit.families.protocol.findings import Finding
+from bnfit.families.tables.posterior import Betas, beta_quantile, credence_of, prior_of
+from bnfit.families.tables.simplex import Simplices
+from bnfit.priors.choices import LEARNED, NAMED, BDeu
+from bnfit.utils.arrays import Array, Flags, Floats
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from bnfit.families.tables.scheme import Scheme
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Axes:
-    """What a node's table runs over: its parents in order, then itself."""
 
-    name: str
-    states: tuple[str, ...]
-    parents: tuple[str, ...]
-    parent_states: tuple[tuple[str, ...], ...]
+class Table(Cpd):
+    """Arrays have the parents' axes in order, and then the node's own."""
+
+    title = "discrete node"
+    wording = Wording(
+        "a probability", "", 1.0, "are uniform, for want of a prior", "Clopper-Pearson"
+    )
+
+    @property
+    def probs(self) -> Floats:
+        """The conditional probability table."""
+        return self.block
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return *map(len, self.parent_states), len(self.states)
+        """That of `probs`."""
+        return self.axes.shape
 
-    def over(self, parent: str, rows: tuple[str, ...]) -> "Axes":
-        """The same node, with these named rows in place of its parents'."""
-        return Axes(self.name, self.states, (spare_name(parent, [self.name]),), (rows,))
+    @property
+    def counts(self) -> Floats | None:
+        """Weighted records behind each entry, expected ones where there were gaps.
 
-    def row_name(self, row: Iterable[Any]) -> str:
-        """Such as `storm=yes, roadwork=no`."""
-        given = zip(self.parents, self.parent_states, row, strict=True)
-        return ", ".join(f"{parent}={states[state]}" for parent, states, state in given)
+        It leaves out the prior, and records that show neither the node nor anything below it.
+        """
+        return self._pooled(self.statistics)
 
-    def find_row(self, row: Any) -> tuple[int, ...]:
-        """The position of a row given as a dict by parent, a tuple of states or a lone state."""
-        if isinstance(row, Mapping):
-            values = [row[parent] for parent in self.parents if parent in row]
-            values += [None] * (len(row) > len(values))
-        elif isinstance(row, str) and len(self.parents) > 1:
-            values = row.split(",")
-        else:
-            values = list(row) if isinstance(row, tuple | list) else [row]
-        found = [
-            Matcher(states).find(value)
-            for states, value in zip(self.parent_states, values, strict=False)
-        ]
-        if len(values) != len(self.parents) or None in found:
-            raise BnfitError(
-                f"{row!r} is not a row of the table of {self.name!r}, which needs one state for "
-                f"each of its parents [{listing(self.parents)}]."
-            )
-        return tuple(state for state in found if state is not None)
-
-    def find_state(self, state: Any) -> int:
-        if (position := Matcher(self.states).find(state)) is None:
-            raise BnfitError(f"{state!r} is not one of {self.name!r}'s {listing(self.states)}.")
-        return position
-
-    def embedded(self, array: Floats, wanted: "Axes", fill: float = 0.0) -> Floats:
-        """As `rearranged`, but `wanted` may have more states, whose entries take `fill`."""
-        states = dict(zip(self.parents, self.parent_states, strict=True))
-        theirs = dict(zip(wanted.parents, wanted.parent_states, strict=True))
-        pairs = [(states[at], theirs.get(at, ())) for at in self.parents] + [
-            (self.states, wanted.states)
-        ]
-        *by_parent, own = (extended(*pair) for pair in pairs)
-        grown = Axes(self.name, own, self.parents, tuple(by_parent))
-        padding = [(0, new - old) for old, new in zip(self.shape, grown.shape, strict=True)]
-        return grown.rearranged(np.pad(array, padding, constant_values=fill), wanted)
-
-    def rearranged(self, array: Floats, wanted: "Axes") -> Floats:
-        """An array over these axes, with its parents and states matched by name to `wanted`."""
-        if set(self.parents) != set(wanted.parents):
-            raise BnfitError(
-                f"{self.name!r} has the parents [{listing(wanted.parents)}] in the network, but "
-                f"[{listing(self.parents)}] in the model given. They must be the same."
-            )
-        order = [*map(self.parents.index, wanted.parents), len(self.parents)]
-        array = array.transpose(order)
-        for axis, source in enumerate(order):
-            theirs = (*self.parent_states, self.states)[source]
-            ours = (*wanted.parent_states, wanted.states)[axis]
-            if ours != theirs:
-                found = list(map(Matcher(theirs).find, ours))
-                if len(ours) != len(theirs) or set(found) != set(range(len(theirs))):
-                    raise BnfitError(
-                        f"{(*self.parents, self.name)[source]!r} has the states {listing(ours)} "
-                        f"in the network, but {listing(theirs)} in the model given. They must be "
-                        "the same."
-                    )
-                array = array.take(np.array(found), axis)
-        return array
-
-
-def extended(states: tuple[str, ...], more: Iterable[str]) -> tuple[str, ...]:
-    """These states, and then those of `more` that match none of them."""
-    more, matcher = tuple(more), Matcher(states)
-    if set(states) <= set(more):
-        return *states, *(state for state in more if state not in states)
-    return *states, *(state for state in more if matcher.find(state) is None)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Table(Axes, ShownNode):
-    """A node's numbers. Arrays are read-only, with the parents' axes in order, then its own."""
-
-    probs: Floats
-    counts: Floats | None = None
-    """Weighted records behind each entry, expected ones where there were gaps. It leaves out the
-    prior, and records that show neither the node nor anything below it."""
-    prior: Any = None
-    """The `Dirichlet` prior, or None for maximum likelihood."""
-
-    def __post_init__(self) -> None:
-        for array in self.probs, self.counts:
-            if array is not None:
-                array.flags.writeable = False
+    @property
+    def pseudo_counts(self) -> Floats | None:
+        """The prior's imagined records for each entry, or None."""
+        return self._pooled(
+            self.prior and np.broadcast_to(self.prior.pseudo_counts, self.block.shape)
+        )
 
     @property
     def compact(self) -> "Table":
-        """The rows that are free to differ. In a plain table, that is all of them."""
         return self
 
     @property
     def shown(self) -> "Table":
-        """The form in which people read it best."""
+        """The compact or the full table, whichever people read best."""
         return self
 
     @property
-    def pseudo_counts(self) -> Floats | None:
-        return None if self.prior is None else np.broadcast_to(self.prior.pseudo_counts, self.shape)
+    def unseen(self) -> Flags:
+        shown = self.shown
+        counts = np.ones(shown.axes.shape) if shown.counts is None else shown.counts
+        return np.asarray(counts.sum(axis=-1) == 0)
 
     @property
-    def unseen(self) -> Flags:
-        """By parent row: whether no record reached it, so that it holds the prior alone."""
-        if self.counts is None:
-            return np.zeros(self.probs.shape[:-1], np.bool_)
-        return np.asarray(self.counts.sum(axis=-1) == 0)
+    def free_parameters(self) -> int:
+        used = np.broadcast_to(self._multiplicity > 0, self.block.shape)
+        return int(used.sum() - used.any(axis=-1).sum())
+
+    @property
+    def _multiplicity(self) -> Any:
+        return 1.0
+
+    @property
+    def _is_linear(self) -> bool:
+        return True
+
+    def _pooled(self, counts: Floats | None) -> Floats | None:
+        return counts
 
     def table(self) -> "pl.DataFrame":
         """One line for each entry: the parents' states, the node's own, count and probability."""
-        axes = (*self.parents, self.name), (*self.parent_states, self.states)
-        return long_frame(*axes, {"count": self.counts, "probability": self.probs})
+        shown = self.shown
+        axes = (*shown.parents, self.name), (*shown.parent_states, shown.axes.states)
+        return long_frame(*axes, {"count": shown.counts, "probability": shown.probs})
+
+    def numbers(self) -> Numbers:
+        shown = self.shown
+        values, counts, imagined = (
+            each if each is None else each.reshape(-1, shown.axes.shape[-1])
+            for each in (shown.probs, shown.counts, shown.pseudo_counts)
+        )
+        return Numbers(
+            heading([self.name], shown.parents),
+            shown.axes,
+            shown.axes.states,
+            np.asarray(values),
+            None if counts is None else counts.sum(axis=-1),
+            counts,
+            imagined,
+            is_compact=shown is self.compact,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        data: dict[str, Any] = {"probs": self.block.ravel().tolist()}
+        if self.statistics is not None:
+            data["counts"] = self.statistics.ravel().tolist()
+        if self.prior is not None:
+            data["prior"] = {
+                key: each for key, each in vars(self.prior).items() if each is not None
+            }
+            if np.ndim(self.prior.pseudo_counts):
+                data["prior"]["pseudo_counts"] = np.ravel(
+                    np.asarray(self.compact.pseudo_counts)
+                ).tolist()
+        if isinstance(self.extra, np.ndarray):
+            data["unpooled"] = self.extra.ravel().tolist()
+        return data
+
+    def experience(self) -> Floats | None:
+        if (counts := self.counts) is None:
+            return None
+        return np.sum(
+            counts if self.pseudo_counts is None else counts + self.pseudo_counts, axis=-1
+        )
+
+    def prior_choice(self, keeps_strength: bool) -> Any:
+        """By its name if it has one, since other records may bring new states, or rows to pool."""
+        if (prior := self.prior) is None:
+            return None
+        if prior.kind in ("number", "bdeu"):
+            return BDeu(prior.strength or 0.0) if prior.kind == "bdeu" else prior.strength
+        if prior.kind == "cv" and keeps_strength:
+            return self
+        if prior.kind in (*NAMED, "weak"):
+            return "auto" if prior.kind == "weak" else prior.kind
+        counts = np.asarray(prior.pseudo_counts)
+        is_pooled = isinstance(self.extra, np.ndarray)
+        return counts.reshape(-1, counts.shape[-1]).mean(axis=0) if is_pooled else self
+
+    def agrees_with(self, other: Cpd) -> bool:
+        ours, theirs = self.compact, cast(Table, other).compact
+        one, another = (
+            np.asarray(at.probs if self.is_frozen else at.pseudo_counts) for at in (ours, theirs)
+        )
+        return one.size == another.size and np.allclose(
+            one, theirs.axes.rearranged(another, ours.axes)
+        )
+
+    @property
+    def has_posterior(self) -> bool:
+        return self.prior is not None and bool(
+            (prior_of(self) + np.asarray(self.statistics)).any(axis=-1).all()
+        )
+
+    def dirichlet(self) -> Floats:
+        return (np.asarray(self.statistics) + prior_of(self)) * credence_of(self)
+
+    def posterior_draws(self, rng: np.random.Generator, count: int) -> Floats:
+        size, states = self.block.size, self.block.shape[-1]
+        flat = np.broadcast_to(self.dirichlet().ravel(), (count, size))
+        logs = Simplices(np.full(size // states, states)).drawn_logs(flat, rng)
+        return logs.reshape(count, *self.block.shape)
+
+    def marginals(self, compact: bool) -> Betas | None:
+        has_betas = compact or self._is_linear
+        return (
+            Betas(self.dirichlet(), lambda block: self.reported(block, compact))
+            if has_betas
+            else None
+        )
+
+    def standardised(self, blocks: Array) -> Floats:
+        return blocks
+
+    def anchor(self) -> Floats:
+        return 1.0 + self.block if self.is_frozen else prior_of(self)
+
+    def standard_errors(self, compact: bool) -> Floats:
+        """`sqrt(p (1 - p) / n)`, which is infinite in a row with no records."""
+        return self.reported(_standard_errors(*self._proportions(compact)), compact)
+
+    def confidence_interval(
+        self, tails: tuple[float, float], method: str, compact: bool
+    ) -> tuple[Floats, Floats]:
+        counts, rows = self._proportions(compact)
+        if method == "wald":
+            centre = counts / np.where(rows > 0, rows, 1)
+            reach = scipy.special.ndtri(tails[1]) * _standard_errors(counts, rows)
+            low, high = np.maximum(centre - reach, 0.0), np.minimum(centre + reach, 1.0)
+        else:
+            low = beta_quantile(counts, rows - counts + 1, tails[0])
+            high = beta_quantile(counts + 1, rows - counts, tails[1])
+        return self.reported(low, compact), self.reported(high, compact)
+
+    def _proportions(self, compact: bool) -> tuple[Floats, Floats]:
+        if not (compact or self._is_linear):
+            raise BnfitError(
+                f"Only the compact rows of {self.name!r} are proportions. Use compact=True."
+            )
+        counts = np.asarray(self.statistics)
+        return counts, counts.sum(axis=-1, keepdims=True)
+
+    def log_evidence(self) -> float:
+        counts, gammaln = np.asarray(self.statistics), scipy.special.gammaln
+        shares = log_of_shares(counts, self._multiplicity)
+        if self.prior is None:  # frozen
+            return float(scipy.special.xlogy(counts, self.block).sum()) + shares
+        if self.prior.kind in LEARNED:
+            raise BnfitError(
+                "The marginal likelihood needs a prior that was fixed beforehand, and this one "
+                "was learned from the records. Fit with prior=BDeu(ess), or use bnfit.compare."
+            )
+        prior, seen = prior_of(self), counts > 0
+        rows = gammaln(prior.sum(axis=-1)) - gammaln((prior + counts).sum(axis=-1))
+        cells = gammaln(prior[seen] + counts[seen]) - gammaln(prior[seen])
+        return float(rows.sum() + cells.sum()) + shares
+
+    def frequency(self, state: Any, given: Any) -> tuple[tuple[int, ...], float, float | None]:
+        position = self.axes.find_state(state)
+        if not self._is_linear:
+            raise BnfitError(
+                f"An entry of {self.name!r} is made of several of its parameters, and so has no "
+                "frequency of its own. Fit to the first rows yourself, and use posterior's query."
+            )
+        row = self.axes.find_row({} if given is None else given)
+        counts = np.asarray(self.counts)[row]
+        frequency = counts[position] / counts.sum() if counts.any() else None
+        return (*row, position), self.probs[*row, position], frequency
+
+    def precision(self) -> tuple[Floats, Floats, Floats]:
+        counts = np.asarray(self.statistics).reshape(-1, self.block.shape[-1])
+        imagined = (
+            np.zeros_like(counts) if self.prior is None else np.asarray(self.compact.pseudo_counts)
+        )
+        records = counts.sum(axis=1)
+        # Smoothed, so that 3 of 3 does not pass for certainty.
+        smoothed = (counts + 1 / counts.shape[1]) / (records[:, None] + 1)
+        strength = imagined.reshape(counts.shape).sum(axis=1)
+        return records, strength, (smoothed * (1 - smoothed)).max(axis=1)
+
+    def distance(self, one: Cpd, other: Cpd) -> Floats:
+        return np.abs(one.numbers().values - other.numbers().values).max(axis=-1)
+
+    def findings(self, error: float) -> Iterator[Finding]:
+        if not self.prior and (zeros := np.count_nonzero((self.block == 0) * self._multiplicity)):
+            yield Finding(
+                "low",
+                "zeros",
+                self.name,
+                f"{self.name}: {zeros:,} of its entries are 0, which makes new records there "
+                "impossible.",
+                "Unless they truly cannot occur, fit with a prior.",
+                error,
+            )
 
     def __repr__(self) -> str:
-        given = f" | {', '.join(self.parents)}" if self.parents else ""
-        return f"<Table P({self.name}{given}) over {listing(self.states)}>"
+        return f"<Table {heading([self.name], self.parents)} over {listing(self.axes.states)}>"
 
 
-def long_frame(
-    names: Sequence[str], states: Sequence[Sequence[str]], arrays: Mapping[str, Any]
-) -> "pl.DataFrame":
-    """A line for each combination of the states, with a column for each array over them."""
-    import polars as pl
+@dataclass(frozen=True, eq=False, repr=False)
+class SharedTable(Table):
+    """A node with fewer parameters than its full table, which is built only when asked for.
 
-    shape = tuple(map(len, states))
-    positions = np.indices(shape).reshape(len(shape), lines := math.prod(shape))
-    columns = dict(
-        zip(names, map(pl.Series.gather, map(pl.Series, states), positions), strict=True)
-    )
-    for name, array in arrays.items():
-        values = [None] * lines if array is None else np.ravel(array)
-        columns[spare_name(name, columns)] = pl.Series(values, dtype=pl.Float64)
-    return pl.DataFrame(columns)
+    Its `counts` are pooled over the entries that are tied.
+    """
+
+    scheme: "Scheme" = field(kw_only=True)
+
+    @cached_property
+    def probs(self) -> Floats:
+        probs = self.scheme.expand(self.block)
+        probs.flags.writeable = False
+        return probs
+
+    @cached_property
+    def compact(self) -> Table:
+        axes = self.scheme.compact
+        return Table(
+            axes, axes.parents, self.block, self.statistics, self.prior, None, self.is_frozen
+        )
+
+    @property
+    def shown(self) -> Table:
+        return self.compact if self.scheme.is_shown_compact else self
+
+    @property
+    def _multiplicity(self) -> Any:
+        return self.scheme.multiplicity
+
+    @property
+    def _is_linear(self) -> bool:
+        return self.scheme.is_linear
+
+    def _pooled(self, counts: Floats | None) -> Floats | None:
+        return None if counts is None else self.scheme.pooled(counts)
+
+    def reported(self, blocks: Array, compact: bool) -> Floats:
+        return blocks if compact else self.scheme.expand(blocks)
+
+    def __repr__(self) -> str:
+        return f"<Table P({self.name} | {', '.join(self.parents)}), {type(self.scheme).__name__}>"
+
+
+def log_of_shares(counts: Floats, multiplicity: Floats | float) -> float:
+    """What these counts add to a log-likelihood because tied cells share their entry."""
+    return -weighted_sum(counts, np.log(np.maximum(multiplicity, 1.0)))
+
+
+def _standard_errors(counts: Floats, rows: Floats) -> Floats:
+    variance: Floats = np.full(counts.shape, np.inf)
+    np.divide(counts * (rows - counts), rows**3, out=variance, where=rows > 0)
+    return np.sqrt(variance)

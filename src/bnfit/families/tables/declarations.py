@@ -1,11 +1,20 @@
-"""What can be said of a node in `nodes=`."""
+"""The declarations of nodes with a table."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from bnfit.errors import BnfitError, listing, require_number, require_whole, suggestion
+from bnfit.families.protocol.cpd import Cpd
+from bnfit.families.protocol.family import Family, Scope
+from bnfit.families.tables import tied
+from bnfit.families.tables.cpd_set import Tables
+from bnfit.families.tables.exchangeable import Exchangeable
+from bnfit.families.tables.importing import as_array
+from bnfit.families.tables.scheme import Scheme
 from bnfit.utils.arrays import MAX_STATES
 from bnfit.utils.labels import label, naturally_sorted
 
@@ -13,8 +22,10 @@ _NAMED_TIES = ("exchangeable", "channel", "symmetric")
 
 
 @dataclass(frozen=True, init=False)
-class Discrete:
+class Discrete(Family):
     states: tuple[str, ...] | None
+
+    title, cpd_set = Tables.cpd_class.title, Tables
 
     def __init__(self, states: Iterable[object] | None, **others: object) -> None:
         vars(self).update(others, states=None if states is None else _checked_states(states))
@@ -23,6 +34,21 @@ class Discrete:
         changed = object.__new__(type(self))
         Discrete.__init__(changed, **vars(self) | fields)
         return changed
+
+    @property
+    def is_undecided(self) -> bool:
+        return not self.states
+
+    @property
+    def pools_under(self) -> float | None:
+        """The count under which its rows are pooled, if they are."""
+        return None
+
+    def completed_by(self, other: Family) -> Family:
+        return self if self.states or not other.states else self.changed(states=other.states)
+
+    def scheme(self, scope: Scope) -> Scheme | None:
+        return None
 
 
 @dataclass(frozen=True, init=False)
@@ -41,12 +67,96 @@ class Categorical(Discrete):
 
     tie_rows: Any
 
+    name, keys = "categorical", ("states", "latent", "tie_rows")
+
     def __init__(self, states: Iterable[object] | None = None, tie_rows: Any = None) -> None:
         super().__init__(states, tie_rows=_checked_ties(tie_rows))
+
+    @property
+    def pools_under(self) -> float | None:
+        return self.tie_rows.get("under") if isinstance(self.tie_rows, dict) else None
+
+    @property
+    def depends_on_order(self) -> bool:
+        return bool(self.tie_rows)
+
+    @property
+    def about(self) -> str:
+        return "Some of its rows or entries are tied, and pool their records." * bool(self.tie_rows)
+
+    @property
+    def signature(self) -> object:
+        return (
+            self.name,
+            self.is_latent,
+            self.tie_rows if self.pools_under is None else self.pools_under,
+        )
+
+    def scheme(self, scope: Scope) -> Scheme | None:
+        ties, axes = self.tie_rows, scope.axes
+        if ties == "exchangeable":
+            return Exchangeable(axes)
+        if ties == "symmetric":
+            return tied.SymmetricJoint(axes, axes)
+        if isinstance(ties, list):
+            return tied.grouped(axes, ties)
+        if ties == "channel" or "relabel" in (ties or ()):
+            return tied.relabelled(axes, ties if ties == "channel" else ties["relabel"])
+        return tied.grouped(axes, [ties["rows"]]) if "rows" in (ties or ()) else None
+
+    def alike(self, node: str, parents: Sequence[str]) -> Sequence[str]:
+        is_paired = self.tie_rows in ("symmetric", "channel") and len(parents) == 1
+        return (node, *parents) if is_paired else parents if self.tie_rows == "exchangeable" else ()
+
+    def as_latent(self, states: Any = None) -> Family:
+        latent = Latent(1 if states is None else states, self.tie_rows)
+        return latent.changed(states=self.states) if states is None else latent
+
+    def provisional(self) -> dict[str, Any]:
+        """Which rows are rare is read off a fit in which they are not pooled yet."""
+        return {} if self.pools_under is None else {"tie_rows": None}
+
+    def settled(self, first: Cpd) -> tuple[dict[str, Any], Any]:
+        rare = np.argwhere(np.sum(np.asarray(first.counts), axis=-1) < self.tie_rows["under"])
+        rows = [
+            [states[at] for states, at in zip(first.parent_states, row, strict=True)]
+            for row in rare
+        ]
+        return {"tie_rows": {"under": self.pools_under, "rows": rows}}, first.counts
+
+    def to_dict(self) -> dict[str, Any]:
+        return (
+            {"family": self.name} | ({"latent": True} if self.is_latent else {}) | super().to_dict()
+        )
+
+    @classmethod
+    def from_dict(cls, options: Mapping[str, Any]) -> Family:
+        latent, states, ties = (
+            options.get("latent", False),
+            options.get("states"),
+            options.get("tie_rows"),
+        )
+        if latent is False:
+            return Categorical(states, ties)
+        if (latent is True) == (states is None):
+            raise BnfitError("Write { latent = 3 }, or { latent = true, states = [...] }.")
+        return Latent((states or ()) if latent is True else latent, ties)
+
+    @staticmethod
+    def for_table(node: str, numbers: Any) -> "Categorical":
+        """A dict is a noisy-OR's."""
+        return Categorical(
+            range(2 if isinstance(numbers, Mapping) else as_array(node, numbers).shape[-1])
+        )
 
 
 class Undeclared(Categorical):
     """A node of which nothing was said. Its column decides whether it is categorical."""
+
+    is_undeclared = True
+
+    def completed_by(self, other: Family) -> Family:
+        return other if other.reads_numbers else super().completed_by(other)
 
     def changed(self, **fields: Any) -> Discrete:
         return Categorical().changed(**fields)
@@ -56,35 +166,12 @@ class Undeclared(Categorical):
 class Latent(Categorical):
     """A node that no record shows, with `classes` states named "0", "1", ..."""
 
+    is_latent = True
+
     def __init__(self, classes: int | Iterable[object], tie_rows: Any = None) -> None:
         if not isinstance(classes, Iterable):
             classes = range(min(require_whole("The number of classes", classes, 1), MAX_STATES + 1))
         super().__init__(classes, tie_rows)
-
-
-@dataclass(frozen=True, init=False)
-class NoisyMax(Discrete):
-    """A node that takes the highest of the levels which a leak and each parent independently cause.
-
-    `states` run from absent to strongest, or the other way. `absent` names the state that means
-    "absent": one for this node and its parents, or a dict by node. Otherwise it is the state named
-    0, no, false, absent or none; for this node, failing that, the first.
-    """
-
-    absent: Any
-
-    def __init__(self, states: Iterable[object] | None, absent: Any = None) -> None:
-        if states is None and type(self) is NoisyMax:
-            raise BnfitError("NoisyMax needs its states, in order from absent to strongest.")
-        super().__init__(states, absent=_plain(absent))
-
-
-@dataclass(frozen=True, init=False)
-class NoisyOr(NoisyMax):
-    """A two-state node that is present if a leak or any parent, each on its own, makes it so."""
-
-    def __init__(self, states: Iterable[object] | None = None, absent: Any = None) -> None:
-        super().__init__(states, absent)
 
 
 def _checked_states(states: Iterable[object]) -> tuple[str, ...]:
@@ -107,21 +194,21 @@ def _checked_ties(ties: Any) -> Any:
     if isinstance(ties, int | float):
         ties = {"under": ties}
     if isinstance(ties, Mapping) and set(ties) - {"rows"} == {"under"}:
-        pooled = {"rows": _plain(ties["rows"])} if "rows" in ties else {}
+        pooled = {"rows": plain(ties["rows"])} if "rows" in ties else {}
         return {"under": require_number("The count under which rows pool", ties["under"])} | pooled
     is_relabelling = isinstance(ties, Mapping) and set(ties) == {"relabel"}
     if ties is None or is_relabelling or isinstance(ties, list | tuple) or ties in _NAMED_TIES:
-        return _plain(ties)
+        return plain(ties)
     raise BnfitError(
         f"tie_rows cannot be {ties!r}.{suggestion(ties, _NAMED_TIES)} Give a list of groups of "
         f"rows, {listing(_NAMED_TIES)}, {{'under': n}} or {{'relabel': {{...}}}}."
     )
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Lists, dicts and labels only, so that it is saved and compared exactly."""
     if isinstance(value, Mapping):
-        return {label(key): _plain(each) for key, each in value.items()}
+        return {label(key): plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple | Set):
-        return [_plain(each) for each in value]
+        return [plain(each) for each in value]
     return None if value is None else label(value)

@@ -7,14 +7,15 @@ import numpy as np
 
 from bnfit.engine.factor_graph import COUNT, Factor
 from bnfit.errors import BnfitError, listing
-from bnfit.families.tables.cpd import Axes
-from bnfit.families.tables.scheme import MAX_TABLE_CELLS, Scheme
+from bnfit.families.protocol.axes import Axes
+from bnfit.families.protocol.cpd_set import MAX_TABLE_CELLS
+from bnfit.families.tables.scheme import Scheme
 from bnfit.utils.arrays import Floats, Ints
 from bnfit.utils.labels import Matcher
 
 
 class Exchangeable(Scheme):
-    """The values are laid out as `engine.gates` describes for a COUNT gate."""
+    """The values are laid out as `engine.discrete.causal_independence` describes for COUNT."""
 
     is_shown_compact = True
 

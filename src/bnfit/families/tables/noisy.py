@@ -5,64 +5,98 @@ absent one. A row is the distribution of the level that the cause alone would gi
 leak. Time and memory are linear in the parents.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from bnfit.engine.factor_graph import MAX, Factor, Graph, build_graph
-from bnfit.errors import BnfitError, listing
-from bnfit.families.tables.cpd import Axes, Table
-from bnfit.families.tables.declarations import NoisyMax, NoisyOr
-from bnfit.families.tables.scheme import MAX_TABLE_CELLS, Scheme, SharedTable
-from bnfit.utils.arrays import Floats, starts_of
-from bnfit.utils.labels import Matcher, folded
+from bnfit.engine.continuous.moments import Groups
+from bnfit.engine.e_step import Batch, CompiledRecords, EStep
+from bnfit.engine.factor_graph import MAX, Factor, build_graph
+from bnfit.engine.runtime.threads import Workers
+from bnfit.engine.values import Values, logarithms
+from bnfit.errors import BnfitError
+from bnfit.families.protocol.axes import Axes
+from bnfit.families.protocol.cpd_set import MAX_TABLE_CELLS
+from bnfit.families.protocol.findings import Finding
+from bnfit.families.protocol.patterns import Patterns, distinct, faded
+from bnfit.families.tables.cpd import SharedTable
+from bnfit.families.tables.scheme import Scheme
+from bnfit.utils.arrays import Cells, Floats, starts_of
+from bnfit.utils.fields import amounts, typed
+from bnfit.utils.labels import Matcher
 
-_ABSENT_NAMES = ("0", "no", "false", "absent", "none")
-
-
-def absent_state(node: str, states: Sequence[str], declared: Any) -> int | None:
-    """`declared` is one label for every node that has it, or a dict by node."""
-    matcher = Matcher(states)
-    if isinstance(declared, Mapping) and node in declared:
-        if (found := matcher.find(declared[node])) is None:
-            raise BnfitError(f"{declared[node]!r} is not one of {node!r}'s {listing(states)}.")
-        return found
-    if isinstance(declared, str) and (found := matcher.find(declared)) is not None:
-        return found
-    named = [at for at, state in enumerate(states) if folded(state) in _ABSENT_NAMES]
-    return named[0] if len(named) == 1 else None
+_TWINS = 0.8  # a squared correlation
+_FEWEST_FOR_TWINS, _MOST_PRODUCTS = 50, 10**10
 
 
-def own_absent_state(node: str, states: Sequence[str], declaration: NoisyMax) -> int:
-    found = absent_state(node, states, declaration.absent)
-    if not isinstance(declaration, NoisyOr):
-        if found not in (None, 0, len(states) - 1):
-            raise BnfitError(f"The absent state of {node!r} must be its first or its last.")
-        return found or 0
-    if len(states) != 2:
-        raise BnfitError(
-            f"A noisy-OR has two states, but {node!r} has {listing(states)}. Declare both, or use "
-            "NoisyMax(states)."
-        )
-    if found is None:
-        raise unknown_absent_state(node, states)
-    return found
+class NoisyTable(SharedTable):
+    """A noisy-OR or noisy-MAX node. Its `extra` holds the patterns of its complete records."""
 
+    scheme: "Noisy"
+    has_hidden_parts = True
 
-def unknown_absent_state(node: str, states: Sequence[str]) -> BnfitError:
-    return BnfitError(
-        f"Which of {node!r}'s states {listing(states)} means absent? Name exactly one of them "
-        f"{listing(_ABSENT_NAMES)}, or declare absent={{{node!r}: state}} on the noisy node."
-    )
+    @property
+    def causes(self) -> tuple[tuple[str, str], ...]:
+        """(parent, state) for each of `strengths`. With two-state parents, one for each parent."""
+        return self.scheme.causes
+
+    @property
+    def leak(self) -> Any:
+        """The chance of "present" with no cause; for a noisy-MAX, the states' distribution."""
+        return self.scheme.effects(self.block)[0]
+
+    @property
+    def strengths(self) -> Floats:
+        """The same for each cause on its own, without the leak."""
+        return self.scheme.effects(self.block)[1:]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Patterns list only the members that are not in their commonest state."""
+        if self.extra is None:
+            return super().to_dict()
+        codes, weights = self.extra
+        usual = np.array([np.bincount(column, minlength=1).argmax() for column in codes])
+        member, pattern = np.nonzero(codes != usual[:, None])
+        parts = {"weights": weights, "usual": usual, "pattern": pattern, "member": member}
+        parts["state"] = codes[member, pattern]
+        return super().to_dict() | {"patterns": {key: part.tolist() for key, part in parts.items()}}
+
+    def findings(self, error: float) -> Iterator[Finding]:
+        """Parents that nearly always agree share an effect that cannot be parted."""
+        yield from super().findings(error)
+        (codes, weights), name, causes = self.extra, self.name, self.parents
+        if (
+            len(causes) < 2
+            or weights.sum() < _FEWEST_FOR_TWINS
+            or codes.size * len(causes) > _MOST_PRODUCTS
+        ):
+            return
+        with np.errstate(all="ignore"):
+            apart = codes[:-1] - np.average(codes[:-1], 1, weights)[:, None]
+            scatter = (apart * weights) @ apart.T
+            likeness = np.triu(np.nan_to_num(scatter**2 / np.outer(*[scatter.diagonal()] * 2)), 1)
+        if likeness.max() > _TWINS:
+            one, other = (
+                causes[int(at)] for at in np.unravel_index(likeness.argmax(), likeness.shape)
+            )
+            yield Finding(
+                "high" if likeness.max() > 0.99 else "medium",
+                "collinear",
+                name,
+                f"{name}: its causes {one!r} and {other!r} nearly always occur together, so the "
+                "records cannot tell their strengths apart.",
+                "Drop one of those edges, or read the strengths with their intervals.",
+                0.4,
+            )
 
 
 class Noisy(Scheme):
-    """The values are laid out as `engine.gates` describes for a MAX gate."""
+    """The values are laid out as `engine.discrete.causal_independence` describes for MAX."""
 
+    cpd_class = NoisyTable
     is_linear = False
-    has_hidden_parts = is_shown_compact = True
+    is_shown_compact = True
 
     def __init__(self, axes: Axes, rests: Sequence[int], is_or: bool) -> None:
         """`rests` has the absent state of each parent, and then that of the node."""
@@ -137,22 +171,86 @@ class Noisy(Scheme):
         strides = self._head + self._first_link * len(self.axes.states) ** 2
         return Factor(scope, offset, strides.tolist(), MAX, self._rests)
 
-    def alone(self, offset: int, size: int) -> Graph:
-        """This family by itself. Each parent's factor is a value that is always 1."""
-        levels = len(self.axes.states)
-        one = offset + levels + self._rests[-1]  # where the gate takes level 0 to its state
-        members = range(len(self.axes.shape))
-        parents = [Factor([member], one, [0]) for member in members[:-1]]
-        return build_graph(self.axes.shape, [*parents, self.factor(members, (), offset)], size)
+    def patterns(self, batches: Sequence[Batch], offset: int) -> Patterns:
+        members = len(self.axes.shape)
+        parts = [Patterns(np.empty((members, 0), np.int16), np.empty(0))]
+        for graph, cells, weights, _ in batches:
+            factors = np.flatnonzero((graph.kind == MAX) & (graph.offset == offset))
+            scopes = graph.scope_node[graph.scope_start[factors] + np.arange(members)[:, None]]
+            parts.append(
+                Patterns(cells.codes[scopes].reshape(members, -1), np.tile(weights, len(factors)))
+            )
+        return distinct(parts)
+
+    def read_patterns(self, data: Mapping[str, Any]) -> Patterns:
+        name, shape = self.axes.name, self.axes.shape
+        weights = amounts(data["weights"], (len(data["weights"]),), f"weights of {name!r}")
+        codes = np.array(data["usual"], np.int16).reshape(len(shape), 1).repeat(len(weights), 1)
+        member, pattern, state = (
+            np.array(typed(tuple[int, ...], data[key], key), np.int64)
+            for key in ("member", "pattern", "state")
+        )
+        codes[member, pattern] = state
+        if ((codes < 0) | (shape <= codes.T).T).any():
+            raise ValueError(f"the patterns of {name!r} are out of range")
+        return Patterns(codes, weights)
+
+    def restore(
+        self, stored: Any, fading: float, compiled: CompiledRecords, offset: int, workers: Workers
+    ) -> tuple[Floats, Patterns]:
+        """Add an earlier fit's patterns. Returns its other counts, and those patterns."""
+        old, new = stored.axes, self.axes
+        if len(old.states) < len(new.states):
+            raise BnfitError(
+                f"The states of the noisy {new.name!r} are levels, and nothing says where a "
+                "new one ranks. Declare them all before the first fit."
+            )
+        order = [*map(old.parents.index, new.parents), len(old.parents)]
+        theirs, ours = (*old.parent_states, old.states), (*new.parent_states, new.states)
+        codes = [
+            np.array([*map(Matcher(states).find, theirs[source])], np.int16)[
+                stored.extra.codes[source]
+            ]
+            for source, states in zip(order, ours, strict=True)
+        ]
+        patterns = Patterns(np.array(codes), faded(stored.extra.weights, fading))
+        self._compile(patterns, compiled, offset, workers)
+        return self.carried(
+            stored.scheme, stored.scheme._beyond_patterns(stored, workers)
+        ), patterns
+
+    def _beyond_patterns(self, cpd: Any, workers: Workers) -> Floats:
+        if (
+            cpd.extra.weights.sum() >= (1 - 1e-9) * cpd.statistics[0].sum()
+        ):  # the leak counts every record
+            return np.zeros(cpd.block.shape)
+        compiled, probs = CompiledRecords(self.size, Groups()), self.values(cpd.block)
+        self._compile(cpd.extra, compiled, 0, workers)
+        counts = EStep(compiled, workers).run(Values(probs, logarithms(probs), np.empty(0))).counts
+        return np.maximum(cpd.statistics - self.statistics(counts, cpd.block, None), 0.0)
+
+    def _compile(
+        self, patterns: Patterns, compiled: CompiledRecords, offset: int, workers: Workers
+    ) -> None:
+        """As records of this node and its parents alone. The parents' factors are always 1."""
+        one = offset + len(self.axes.states) + self._rests[-1]  # where level 0 leads to its state
+        members, has_weight = range(len(self.axes.shape)), patterns.weights > 0
+        factors = [
+            *(Factor([at], one, [0]) for at in members[:-1]),
+            self.factor(members, (), offset),
+        ]
+        graph = build_graph(self.axes.shape, factors, len(compiled.counts))
+        cells = Cells(patterns.codes.compress(has_weight, axis=1), np.empty((0, has_weight.sum())))
+        compiled.add(
+            Batch(graph, cells, patterns.weights[has_weight], np.zeros(len(members), np.int64)),
+            workers,
+        )
 
     def read(self, given: Any) -> Any:
         if set(given) != {"leak", "strengths"}:
             return super().read(given)
         rows = [given["leak"], *given["strengths"]]
         return [[1 - row, row][self._by_level] for row in rows] if self._is_or else rows
-
-    def view(self, compact: Table) -> "NoisyTable":
-        return NoisyTable(**vars(self.axes), scheme=self, compact=compact)
 
     def effects(self, block: Floats) -> Floats:
         """By row: for a noisy-OR the chance of "present", else the whole distribution."""
@@ -164,23 +262,3 @@ class Noisy(Scheme):
         rows[..., 0] = 1.0
         rows[..., self._is_cause, :] = block[..., 1:, self._by_level]
         return rows
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class NoisyTable(SharedTable):
-    scheme: Noisy
-
-    @property
-    def causes(self) -> tuple[tuple[str, str], ...]:
-        """(parent, state) for each of `strengths`. With two-state parents, one for each parent."""
-        return self.scheme.causes
-
-    @property
-    def leak(self) -> Any:
-        """The chance of "present" with no cause; for a noisy-MAX, the states' distribution."""
-        return self.scheme.effects(self.compact.probs)[0]
-
-    @property
-    def strengths(self) -> Floats:
-        """The same for each cause on its own, without the leak."""
-        return self.scheme.effects(self.compact.probs)[1:]

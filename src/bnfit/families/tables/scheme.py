@@ -1,36 +1,30 @@
-"""The one protocol for families: how a node's free rows become what the engine multiplies.
+"""Tables with fewer parameters than cells: how their free rows become what the engine multiplies.
 
-Every discrete family's parameters are a *block* of probability rows. So priors, the M-step,
-acceleration and posterior draws are written once, for rows, and a family only maps rows to values
+A discrete node's parameters are always a *block* of probability rows. So priors, the M-step,
+acceleration and posterior draws are written once, for rows, and a scheme only maps rows to values
 and expected counts back. A plain table is its own block and needs no scheme.
 """
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from bnfit.display.notebook import ShownNode
 from bnfit.engine.factor_graph import Factor, table_factor
-from bnfit.errors import BnfitError, counted
-from bnfit.families.tables.cpd import Axes, Table
-from bnfit.utils.arrays import Flags, Floats
-
-if TYPE_CHECKING:
-    import polars as pl
-
-MAX_TABLE_CELLS = 2**26
-"""All tables together. Learning holds about a dozen copies of them, at 8 bytes a cell."""
+from bnfit.errors import BnfitError, counted, in_bytes
+from bnfit.families.protocol.axes import Axes
+from bnfit.families.protocol.cpd_set import MAX_TABLE_CELLS
+from bnfit.families.tables.cpd import SharedTable
+from bnfit.utils.arrays import Floats
 
 _MAX_EXPANDED_CELLS = 2**22
 _MAX_PARENTS = 60  # NumPy arrays have at most 64 axes
 
 
 class Scheme(ABC):
+    cpd_class = SharedTable
     axes: Axes  # of the node's full table
     compact: Axes  # of its block
     size: int  # how many values it gives the engine
@@ -38,8 +32,6 @@ class Scheme(ABC):
     """How many of a row's cells each entry of the block stands for. 0 marks an unused entry."""
     is_linear = True
     """Whether each cell of the full table is a fixed share of one entry of the block."""
-    has_hidden_parts = False
-    """Whether its statistics are expected ones even for complete records."""
     is_shown_compact = False
     signature: object = None
     """Equal for two schemes of one class and shape if they make the same values of a block."""
@@ -78,9 +70,6 @@ class Scheme(ABC):
             )
         return given["rows"]
 
-    def view(self, compact: Table) -> "SharedTable":
-        return SharedTable(**vars(self.axes), scheme=self, compact=compact)
-
     def require_expandable(self) -> None:
         if (
             math.prod(self.axes.shape) > _MAX_EXPANDED_CELLS
@@ -91,61 +80,6 @@ class Scheme(ABC):
                 f"{counted(len(self.axes.parents), 'parent')}, is too large to build. Its own rows "
                 "are in .compact, or with compact=True; and a .json file holds them."
             )
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class SharedTable(Axes, ShownNode):
-    """A node with fewer parameters than its full table, which is built only when asked for."""
-
-    scheme: Scheme
-    compact: Table
-    """The rows that are free to differ, with their counts and prior."""
-
-    @cached_property
-    def probs(self) -> Floats:
-        probs = self.scheme.expand(self.compact.probs)
-        probs.flags.writeable = False
-        return probs
-
-    @property
-    def counts(self) -> Floats | None:
-        """Pooled over the entries that are tied."""
-        return None if self.compact.counts is None else self.scheme.pooled(self.compact.counts)
-
-    @property
-    def prior(self) -> Any:
-        return self.compact.prior
-
-    @property
-    def pseudo_counts(self) -> Floats | None:
-        prior = self.compact.pseudo_counts
-        return None if prior is None else self.scheme.pooled(prior)
-
-    @property
-    def unseen(self) -> Flags:
-        return self.shown.unseen
-
-    @property
-    def shown(self) -> Table:
-        """The form in which people read it best."""
-        if self.scheme.is_shown_compact:
-            return self.compact
-        return Table(**vars(self.scheme.axes), probs=self.probs, counts=self.counts)
-
-    def table(self) -> "pl.DataFrame":
-        return self.shown.table()
-
-    def __repr__(self) -> str:
-        return f"<Table P({self.name} | {', '.join(self.parents)}), {type(self.scheme).__name__}>"
-
-
-def is_linear(table: Table | SharedTable) -> bool:
-    return not isinstance(table, SharedTable) or table.scheme.is_linear
-
-
-def in_shape(table: Table | SharedTable, block: Floats, compact: bool) -> Floats:
-    """Numbers over the node's compact rows, as they are or over its full table."""
-    return table.scheme.expand(block) if isinstance(table, SharedTable) and not compact else block
 
 
 def require_small_table(axes: Axes) -> None:
@@ -160,7 +94,3 @@ def require_small_table(axes: Axes) -> None:
             "parents. Make it a noisy-OR (NoisyOr, NoisyMax), use tying (tie_rows='exchangeable'), "
             "or give it fewer parents."
         )
-
-
-def in_bytes(cells: float) -> str:
-    return f" ({8 * cells / 1e9:,.3g} GB)" if cells < 1e20 else ""

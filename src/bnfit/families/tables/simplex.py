@@ -9,7 +9,7 @@ from bnfit.engine.runtime.jit import kernel, u64
 from bnfit.utils.arrays import Floats, Ints, starts_of
 
 
-class Rows:
+class Simplices:
     def __init__(self, lengths: Ints) -> None:
         self.lengths = lengths
         self.starts = starts_of(lengths)
@@ -27,19 +27,16 @@ class Rows:
         """A number for each row, repeated for each of its entries."""
         return np.repeat(by_row, self.lengths, axis=-1)
 
-    def drawn(self, concentrations: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """A Dirichlet draw of each row, and its logarithms, for any leading axes.
+    def drawn_logs(self, concentrations: Floats, rng: np.random.Generator) -> Floats:
+        """The logarithms of a Dirichlet draw of each row, for any leading axes.
 
-        It is made in logarithms, since under pseudo-counts such as 0.001 a whole row's gamma
-        draws can underflow to 0.
+        Under pseudo-counts such as 0.001, a whole row's gamma draws can underflow to 0.
         """
         with np.errstate(divide="ignore", over="ignore"):
             shrink = (rng.standard_exponential(concentrations.shape) + 1e-300) / concentrations
             logs = np.log(rng.standard_gamma(concentrations + 1.0)) - shrink
         logs -= self.spread(np.maximum.reduceat(logs, self.starts[:-1], axis=-1))
-        weights = np.exp(logs)
-        totals = self.spread(self.totals(weights))
-        return weights / totals, logs - np.log(totals)
+        return logs - self.spread(np.log(self.totals(np.exp(logs))))
 
 
 @kernel

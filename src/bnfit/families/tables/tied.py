@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from bnfit.engine.factor_graph import Factor
 from bnfit.errors import BnfitError, listing
-from bnfit.families.tables.cpd import Axes
+from bnfit.families.protocol.axes import Axes
 from bnfit.families.tables.scheme import Scheme, require_small_table
 from bnfit.utils.arrays import Floats, Ints
 from bnfit.utils.labels import Matcher
@@ -142,6 +143,14 @@ class SymmetricJoint(Scheme):
     is_linear = False
 
     def __init__(self, axes: Axes, child: Axes) -> None:
+        if len(child.parents) != 1:
+            raise self.without_root(child.name)
+        if set(child.parent_states[0]) != set(child.states):
+            raise BnfitError(
+                "A symmetric joint table needs the same states on both sides, but "
+                f"{child.parents[0]!r} has {listing(child.parent_states[0])} and "
+                f"{child.name!r} has {listing(child.states)}."
+            )
         self.axes, self.size = axes, math.prod(axes.shape)
         self._is_root, states = axes is not child, child.states
         first, second = np.triu_indices(len(states))
@@ -180,3 +189,13 @@ class SymmetricJoint(Scheme):
     def pooled(self, counts: Floats) -> Floats:
         joint = self._joint.expand(counts)
         return joint.sum(axis=-1) if self._is_root else joint
+
+    def factor(self, scope: Sequence[int], states: Sequence[int], offset: int) -> Factor:
+        return super().factor(scope, states, offset)._replace(is_kept=not self._is_root)
+
+    @staticmethod
+    def without_root(child: str) -> BnfitError:
+        return BnfitError(
+            f"A symmetric joint table needs {child!r} to have one parent, which is a root "
+            "with a plain table and has no other such child."
+        )

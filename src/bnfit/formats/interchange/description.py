@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from bnfit.errors import BnfitError, ConversionWarning, listing
+from bnfit.families.protocol.cpd_set import MAX_TABLE_CELLS
 from bnfit.families.tables.binned import are_bins
-from bnfit.families.tables.scheme import MAX_TABLE_CELLS
 from bnfit.network.annotations import Annotation
 from bnfit.utils.arrays import Floats
 from bnfit.utils.parsing import MAX_ALL_STATES, MAX_EDGES, MAX_NODES, require_within

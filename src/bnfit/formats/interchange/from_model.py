@@ -13,8 +13,8 @@ from urllib.parse import quote
 import numpy as np
 
 from bnfit.errors import BnfitError, ConversionWarning, counted
-from bnfit.families.tables.binned import Gaussian
-from bnfit.families.tables.cpd import Axes
+from bnfit.families.gaussian.family import Gaussian
+from bnfit.families.protocol.axes import Axes
 from bnfit.families.tables.noisy import NoisyTable
 from bnfit.formats.interchange.description import Node, rows_of
 from bnfit.formats.interchange.spelling import spelled
@@ -23,6 +23,7 @@ from bnfit.network.annotations import Annotation
 from bnfit.network.dynamic import DynamicNetwork
 from bnfit.priors.choices import experience_of
 from bnfit.utils.arrays import Floats
+from bnfit.utils.ranges import rising
 
 PRINTABLE = r"[^\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
 _LINES = rf"(?!\s)(?:{PRINTABLE}|[\n\t])*+(?<!\s)"
@@ -69,8 +70,8 @@ def describe(model: Model, dialect: Dialect) -> list[Node]:
 def _require_holdable(model: Model, dialect: Dialect) -> None:
     network, cannot = model.network, f"{dialect.title} cannot hold"
     for name in network.continuous:
-        if not isinstance(network.declaration(name), Gaussian):
-            raise BnfitError(f"{cannot} the kernel density of {name!r}. Save it as .json.")
+        if not isinstance(family := network.declaration(name), Gaussian):
+            raise BnfitError(f"{cannot} the {family.title} {name!r}. Save it as .json.")
         if "gaussian" not in dialect.holds:
             raise BnfitError(f"{cannot} the Gaussian node {name!r}. Save it as .net or .json.")
     if isinstance(network, DynamicNetwork):
@@ -98,15 +99,14 @@ def _node(model: Model, name: str, dialect: Dialect) -> Node:
     node.parents = [parent for parent in table.parents if network.variable(parent) == parent]
     lagged = [parent for parent in table.parents if parent not in node.parents]
     node.earlier = [(network.variable(parent), 1) for parent in lagged]
-    if edges := getattr(network.declaration(name), "edges", None):
-        ends = [-math.inf, *edges[1:-1], math.inf]
-        node.edges = [end if edge is None else edge for edge, end in zip(edges, ends, strict=True)]
+    if (bins := network.declaration(name).binning) and (edges := bins.edges):
+        node.edges = rising(edges, "edges")
     order = {each: _states(model, each, dialect) for each in (name, *table.parents)}
     node.states = list(order[name])
 
     def arranged(own: Any, parents: list[str]) -> Floats:
         wanted = Axes(name, order[name], tuple(parents), tuple(order[each] for each in parents))
-        return own.rearranged(own.probs, wanted)
+        return own.axes.rearranged(own.probs, wanted)
 
     if _stays_noisy(model, name, dialect):
         node.rests, node.numbers = _noisy(table, order)

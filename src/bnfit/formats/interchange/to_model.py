@@ -11,9 +11,11 @@ from urllib.parse import unquote
 import numpy as np
 
 from bnfit.errors import BnfitError, ConversionWarning, counted, listing
-from bnfit.families.tables.binned import Binned, Gaussian, misplaced_numbers
-from bnfit.families.tables.cpd import Axes
-from bnfit.families.tables.declarations import Categorical, Latent, NoisyMax, NoisyOr
+from bnfit.families.gaussian.family import Gaussian
+from bnfit.families.protocol.axes import Axes
+from bnfit.families.tables.binned import Binned, misplaced_numbers
+from bnfit.families.tables.declarations import Categorical, Latent
+from bnfit.families.tables.noisy_declarations import NoisyMax, NoisyOr
 from bnfit.formats.interchange.description import EXTRAS, Node, by_name, level_names
 from bnfit.model.model import Model
 from bnfit.network.annotations import Annotation
@@ -27,16 +29,22 @@ class FaultyModel(Model):
     """A sound graph with numbers that are not. It can be fitted, and refuses all else."""
 
     def __init__(self, network: Network, fault: str) -> None:
-        self._network, self._fault, self._history = network, fault, None
+        self._network, self._fault = network, fault
 
     @property
     def network(self) -> Network:
         return self._network
 
-    def __getattr__(self, name: str) -> NoReturn:
-        if name not in ("_layout", "_parameters", "_learned"):
-            raise AttributeError(f"'Model' object has no attribute {name!r}")
+    @property
+    def history(self) -> None:
+        return None
+
+    @property
+    def state(self) -> NoReturn:  # type: ignore[override]
         raise BnfitError(f"{self._fault} The graph can still be fitted to records.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FaultyModel, (self._network, self._fault)
 
 
 def build(described: Iterable[Node], source: str = "") -> Model | Network:

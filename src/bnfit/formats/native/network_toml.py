@@ -4,9 +4,9 @@ import tomllib
 from collections.abc import Callable
 from typing import Any
 
-from bnfit.errors import BnfitError
-from bnfit.families.tables.declarations import Categorical, Latent
-from bnfit.formats.native.declarations import declaration_from_data, prior_from_data, require_keys
+from bnfit.errors import BnfitError, require_keys
+from bnfit.families.registry import family_from_data
+from bnfit.formats.native.priors import prior_from_data
 from bnfit.network.dynamic import DynamicNetwork, has_lags
 from bnfit.network.foreign_graphs import sketch_of
 from bnfit.network.static import Network, read_edges
@@ -30,7 +30,7 @@ def parse(text: str, load_nearby: Callable[[str], Any]) -> Network:
         )
     linked = {name for edge in edges for name in edge}
     declared: dict[str, Any] = {name: None for name in mentioned if name not in linked}
-    declared |= {name: declaration_from_data(name, given) for name, given in nodes.items()}
+    declared |= {name: family_from_data(name, given) for name, given in nodes.items()}
     network: Network
     if "first" in document or has_lags(mentioned):
         first = _edges(document["first"])[1] if "first" in document else None
@@ -46,11 +46,7 @@ def parse(text: str, load_nearby: Callable[[str], Any]) -> Network:
 def _as_drawn(network: Network, given: Any) -> Network:
     """With the latent marks and the notes of any DAGitty or DOT text among its edges."""
     for sketch in filter(None, map(sketch_of, given if isinstance(given, list) else [given])):
-        latent = {
-            name: Latent(1).changed(**vars(own))
-            for name in sketch.latent
-            if isinstance(own := network.declaration(name), Categorical)
-        }
+        latent = {name: network.declaration(name).as_latent() for name in sketch.latent}
         network = network.redeclared(latent).with_notes({**network.notes, **sketch.notes})
     return network
 

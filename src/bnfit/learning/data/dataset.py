@@ -15,8 +15,6 @@ from typing import IO, Any, NamedTuple, Protocol, TypeVar, cast
 from bnfit.engine.e_step import RemoteJobs
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError
-from bnfit.families.tables.binned import Binned
-from bnfit.families.tables.cpd import extended
 from bnfit.learning.data.statistics import PartialStatistics, RecordSelection, statistics_of
 from bnfit.learning.progress import Progress
 from bnfit.network.static import Network
@@ -28,7 +26,7 @@ from bnfit.records.schema.inference import SchemaInference
 from bnfit.records.schema.numbers import Grouping, grouping_in
 from bnfit.records.selection import ReadOptions, Table, grouped_alike, read_table
 from bnfit.records.sources.partitions import sources_of
-from bnfit.utils.labels import naturally_sorted
+from bnfit.utils.labels import extended, naturally_sorted
 
 Result = TypeVar("Result")
 
@@ -59,7 +57,7 @@ class Reader(NamedTuple):
     def is_open(self) -> bool:
         """Whether the records have any say in the network."""
         families = map(self.declared.declaration, self.declared.nodes)
-        is_unlearned = any(getattr(each, "typical", ()) is None for each in families)
+        is_unlearned = any(each.binning and each.binning.typical is None for each in families)
         return bool(self.declared.undecided or self.growing or is_unlearned)
 
     def groups(self, data: Any, cells: float | None = None) -> Iterator[list[Table]]:
@@ -271,9 +269,12 @@ class StreamedDataset:
 
 def _codes_alike(network: Network, other: Network) -> bool:
     """The typical values of bins have no say in how records are coded."""
-    binned = {at: each for at in other.nodes if isinstance(each := other.declaration(at), Binned)}
-    edges = {at: getattr(network.declaration(at), "edges", None) for at in binned}
-    same = {at: each for at, each in binned.items() if each.edges == edges[at]}
+    binned = {at: each for at in other.nodes if (each := other.declaration(at)).binning}
+    same = {
+        at: each
+        for at, each in binned.items()
+        if each.signature == network.declaration(at).signature
+    }
     return network.redeclared(same) == other
 
 

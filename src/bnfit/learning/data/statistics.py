@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bnfit.engine.e_step import MAX_CUTS, Batch, CompiledRecords
+from bnfit.engine.e_step import MAX_CUTS, CompiledRecords
 from bnfit.engine.runtime.threads import Workers
-from bnfit.families.tables.noisy import Noisy
+from bnfit.families.protocol.patterns import Patterns, distinct
 from bnfit.learning.data.folds import deal_folds, thinned
 from bnfit.learning.data.missing import Margins, batches, treated
-from bnfit.model.extra_statistics import Patterns, distinct
 from bnfit.network.static import Network
 from bnfit.parameters.layout import Layout
 from bnfit.records.encoded import Records
@@ -24,7 +23,7 @@ class Fold(NamedTuple):
     seed: int
     folds: int
     number: int
-    is_held: bool  # the fold itself, or else all the others
+    is_held_out: bool  # the fold itself, or else all the others
 
 
 class RecordSelection(NamedTuple):
@@ -33,23 +32,19 @@ class RecordSelection(NamedTuple):
     missing: str
     approximate: bool | float = False
     margins: Margins | None = None
-    tie_rows: Mapping[str, Any] | None = None  # in place of those declared
+    changes: Mapping[str, Mapping[str, Any]] = {}  # by node, to the options of its declaration
     fold: Fold | None = None
     thinning: float = 0.0  # the weight that each record of a sample stands for
 
     def layout(self, network: Network) -> Layout:
-        ties = (self.tie_rows or {}).items()
-        return Layout(
-            network.redeclared(
-                {at: network.declaration(at).changed(tie_rows=new) for at, new in ties}
-            )
-        )
+        changed = {at: network.declaration(at).changed(**each) for at, each in self.changes.items()}
+        return Layout(network.redeclared(changed))
 
     def records(self, records: Records) -> Records:
         if (fold := self.fold) is not None:
             weights, rng = records.unit_weights, np.random.default_rng(fold.seed)
             held = next(islice(deal_folds(weights, fold.folds, rng), fold.number, None))
-            records = records.reweighted(held if fold.is_held else weights - held)
+            records = records.reweighted(held if fold.is_held_out else weights - held)
         if self.thinning:
             records = thinned(records, self.thinning)
         return treated(records, self.missing, self.margins)
@@ -79,30 +74,10 @@ def statistics_of(
     workers: Workers,
     cuts: int = MAX_CUTS,
 ) -> PartialStatistics:
-    used, prepared = (
-        selection.records(records),
-        CompiledRecords(layout.value_size, layout.lines.groups),
-    )
-    noisy = [name for name in layout.blocks if isinstance(layout.schemes.get(name), Noisy)]
-    patterns = {
-        name: [Patterns(np.empty((len(layout.axes[name].shape), 0), np.int16), np.empty(0))]
-        for name in noisy
-    }
-    for part, batch in batches(layout, used, selection.missing):
-        with part.exactly() if batch.graph.infers else nullcontext():
-            prepared.add(batch, workers, cuts, selection.approximate)
-        for name, parts in patterns.items():
-            parts.append(_patterns(batch, layout.offsets[name], len(parts[0].codes)))
-    totals = totals_of(records, used, workers)
-    return PartialStatistics(
-        prepared, totals, {name: [distinct(parts)] for name, parts in patterns.items()}
-    )
-
-
-def _patterns(batch: Batch, offset: int, members: int) -> Patterns:
-    graph = batch.graph
-    gates = graph.max_gates[graph.offset[graph.max_gates] == offset]
-    scopes = graph.scope_node[graph.scope_start[gates] + np.arange(members)[:, None]]
-    return Patterns(
-        batch.cells.codes[scopes].reshape(members, -1), np.tile(batch.weights, len(gates))
-    )
+    used, compiled, every = selection.records(records), layout.no_records(), []
+    for unrolled, batch in batches(layout, used, selection.missing):
+        with unrolled.exactly() if batch.graph.infers else nullcontext():
+            compiled.add(batch, workers, cuts, selection.approximate)
+        every.append(batch)
+    patterns = {at: [each] for cpds in layout.families for at, each in cpds.patterns(every).items()}
+    return PartialStatistics(compiled, totals_of(records, used, workers), patterns)

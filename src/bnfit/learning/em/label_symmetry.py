@@ -1,6 +1,7 @@
 """Where the parameters depend on a hidden node's states, which only their numbers tell apart."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,68 +9,62 @@ from bnfit.parameters.layout import Layout
 from bnfit.utils.arrays import Ints
 
 
-class Labelling:
-    """Nodes whose states are numbered together, because tied tables stand for them alike.
+class Rows(NamedTuple):
+    """Positions in one family's flat arrays, as (states, rows, width)."""
 
-    Positions are those in the probabilities followed by the lines.
-    """
+    family: int
+    parameters: Ints
+    statistics: Ints
+
+
+class Symmetry:
+    """Nodes whose states are numbered together, because tied tables stand for them alike."""
 
     def __init__(self, layout: Layout, axes: dict[str, list[int]]) -> None:
         """`axes` says, by block, which of its axes run over these states."""
         self._layout, self._axes = layout, axes
 
-    def cells(self, as_parent: bool = False) -> Ints | None:
-        """(states, cells): the probabilities that depend on the state, in blocks with it once."""
-        parts = []
+    def by_state(self, as_parent: bool = False) -> list[Rows]:
+        """What depends on the state, in the blocks that have it once."""
+        alike: dict[tuple[int, int], list[list[Ints]]] = {}
         for table, (axis, *more) in self._axes.items():
-            positions = self._positions(table)
-            is_own = axis == positions.ndim - 1
-            if table in self._layout.blocks and not more and not (as_parent and is_own):
-                parts.append(np.moveaxis(positions, axis, 0).reshape(positions.shape[axis], -1))
-        return np.hstack(parts) if parts else None
+            cpds = self._layout.family(table)
+            axes = cpds.scopes[table].axes
+            if more or (as_parent and axis == len(axes.parents)):
+                continue
+            shape = axes.shape if axes.states else axes.shape[:-1]
+            both = (
+                at.positions(table).reshape(*shape, -1) for at in (cpds.parameters, cpds.statistics)
+            )
+            rows = [np.moveaxis(at, axis, 0).reshape(shape[axis], -1, at.shape[-1]) for at in both]
+            alike.setdefault((self._layout.position[table], rows[0].shape[-1]), []).append(rows)
+        return [
+            Rows(at, *map(np.hstack, zip(*each, strict=True))) for (at, _), each in alike.items()
+        ]
 
-    def rows(self) -> list[Ints]:
-        """For each such block of lines: (states, rows, width), counted from the first line."""
-        blocks = (
-            np.moveaxis(self._positions(table), axes[0], 0) - self._layout.size
-            for table, axes in self._axes.items()
-            if table not in self._layout.blocks and len(axes) == 1
-        )
-        return [block.reshape(len(block), -1, block.shape[-1]) for block in blocks]
-
-    def renumbering(self, order: Ints) -> tuple[Ints, Ints]:
-        """Targets and sources, such that state `i` takes the place of what was `order[i]`."""
-        targets, sources = [], []
+    def renumbering(self, order: Ints) -> Iterator[tuple[int, Ints, Ints]]:
+        """Family, targets and sources, so that state `i` takes the place of what was `order[i]`."""
         for table, axes in self._axes.items():
-            moved = self._positions(table)
-            targets.append(moved.ravel())
+            targets = sources = self._layout.family(table).parameters.positions(table)
             for axis in axes:
-                moved = moved.take(order, axis)
-            sources.append(moved.ravel())
-        return np.concatenate(targets), np.concatenate(sources)
-
-    def _positions(self, table: str) -> Ints:
-        span, shape = self._layout.place(table)
-        return np.arange(span.start, span.stop).reshape(shape)
+                sources = sources.take(order, axis)
+            yield self._layout.position[table], targets, sources
 
 
-def labellings(layout: Layout, nodes: Iterable[str]) -> Iterator[Labelling]:
-    """Of the groups within `nodes` that no other family involves: a family names its states."""
-    network, forms = layout.network, layout.lines.forms
-    chosen = set(nodes).difference(network.continuous)
-    members = {
-        table: forms[table].discrete_parents if table in forms else (*network.parents(table), table)
-        for table in network.with_children(chosen)
-    }
-    linked = network.alike_nodes()
+def symmetries(layout: Layout, nodes: Iterable[str]) -> Iterator[Symmetry]:
+    """Of the groups within `nodes` whose tables can all be relabelled."""
+    network = layout.network
+    chosen, linked = set(nodes).difference(network.continuous), network.alike_nodes()
     groups = [*linked, *((node,) for node in sorted(chosen.difference(*linked)))]
     group_of = {node: group for group in groups if chosen.issuperset(group) for node in group}
     axes: dict[tuple[str, ...], dict[str, list[int]]] = {group: {} for group in group_of.values()}
-    for table, names in members.items():
-        for axis, node in enumerate(map(network.variable, names)):
-            if node in group_of and (layout.owner[table] == table or table in layout.schemes):
+    for table in network.with_children(chosen):
+        cpds = layout.family(table)
+        for axis, node in enumerate(
+            map(network.variable, (*cpds.scopes[table].axes.parents, table))
+        ):
+            if node in group_of and (layout.owner[table] == table or not cpds.can_relabel(table)):
                 axes[group_of[node]].setdefault(table, []).append(axis)
-    others = {*layout.schemes, *(table for table, form in forms.items() if form.is_density)}
     for by_table in axes.values():
-        if others.isdisjoint(by_table):
-            yield Labelling(layout, by_table)
+        if all(layout.family(table).can_relabel(table) for table in by_table):
+            yield Symmetry(layout, by_table)

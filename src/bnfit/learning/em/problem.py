@@ -1,63 +1,61 @@
-"""All the families together, as one problem for the EM driver."""
+"""All the families together, under one choice of priors: what EM iterates."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from bnfit.engine.e_step import EStep
-from bnfit.families.kde.cpd import RowDensities
-from bnfit.learning.em.gaussian_step import LineFit
-from bnfit.learning.em.kde_step import DensityFit
-from bnfit.learning.em.squarem import Point
-from bnfit.learning.em.table_step import TableFit
-from bnfit.parameters.layout import Layout, Parameters, Statistics
+from bnfit.engine.values import Values
+from bnfit.families.protocol.cpd import Prior
+from bnfit.learning.data.prepared import PreparedRecords
+from bnfit.parameters.layout import Parameters, Statistics
 from bnfit.utils.arrays import Floats
 
 
-class NetworkProblem:
-    def __init__(
-        self,
-        layout: Layout,
-        evidence: EStep,
-        tables: TableFit,
-        lines: LineFit,
-        densities: DensityFit,
-    ) -> None:
-        self.layout, self.evidence = layout, evidence
-        self.tables, self.lines, self.densities = tables, lines, densities
-        self.is_monotone = not densities.is_reweighted
+class Iterate(NamedTuple):
+    """Parameters, and what the E-step made of them."""
 
-    def expect(self, parameters: Parameters) -> Point:
-        values = self.layout.values(parameters)
-        log_likelihood, flow, moments, point_weights = self.evidence.expect(values)
-        counts = self.layout.statistics(flow, parameters.probs)
-        log_prior = self.tables.log_prior(values.logs) + self.lines.log_prior(parameters.lines)
-        statistics = Statistics(counts, moments, point_weights)
-        return Point(parameters, log_likelihood + log_prior, log_likelihood, statistics)
+    parameters: Parameters
+    objective: float
+    log_likelihood: float
+    statistics: Statistics
 
-    def maximise(self, statistics: Statistics) -> Parameters:
-        return self.assembled(
-            self.tables.maximise(statistics.counts),
-            self.lines.maximise(statistics.moments),
-            self.densities.maximise(statistics.point_weights),
+
+class Problem:
+    def __init__(self, records: PreparedRecords, priors: Mapping[str, Prior]) -> None:
+        self.records, self.priors = records, priors
+        self.estimators = [estimator.under(priors) for estimator in records.estimators]
+        self.is_monotone = all(estimator.is_monotone for estimator in self.estimators)
+        self._cuts = np.cumsum([cpds.parameters.size for cpds in records.layout.families])[:-1]
+
+    def e_step(self, parameters: Parameters) -> Iterate:
+        parts = [*zip(self.estimators, parameters, strict=True)]
+        values = [estimator.cpds.values(own) for estimator, own in parts]
+        expected = self.records.e_step.run(Values.joined(values))
+        log_prior = sum(
+            at.log_prior(own, each) for (at, own), each in zip(parts, values, strict=True)
+        )
+        statistics = self.records.layout.statistics(expected, parameters)
+        return Iterate(
+            parameters, expected.log_likelihood + log_prior, expected.log_likelihood, statistics
         )
 
+    def m_step(self, statistics: Statistics) -> Parameters:
+        return tuple(at.maximise(own) for at, own in zip(self.estimators, statistics, strict=True))
+
     def unconstrained(self, parameters: Parameters) -> Floats:
-        return np.append(np.sqrt(parameters.probs), self.lines.unconstrained(parameters.lines))
+        """Coordinates in which any extrapolation gives valid parameters."""
+        parts = zip(self.estimators, parameters, strict=True)
+        return np.concatenate([estimator.unconstrained(own) for estimator, own in parts])
 
     def constrained(self, coordinates: Floats) -> Parameters:
-        roots, lines = np.split(coordinates, [self.layout.size])
-        probs = self.tables.probabilities(np.square(roots))
-        return self.assembled(probs, self.lines.constrained(lines), self.densities.first)
+        parts = zip(self.estimators, np.split(coordinates, self._cuts), strict=True)
+        return tuple(estimator.constrained(own) for estimator, own in parts)
 
-    def movement(self, old: Point, new: Point) -> float:
-        """The largest change in a probability, a scaled line, or a point's share of its record."""
-        before, after = (point.statistics.point_weights for point in (old, new))
-        changes = [
-            new.parameters.probs - old.parameters.probs,
-            np.subtract(*(self.lines.unconstrained(each.parameters.lines) for each in (new, old))),
-            (after - before) / max(after.max(initial=0.0), 1e-300),
-        ]
-        return float(np.abs(np.concatenate(changes)).max())
-
-    def assembled(self, probs: Floats, lines: Floats, densities: RowDensities) -> Parameters:
-        self.layout.lines.put_densities(densities, lines)
-        return Parameters(probs, lines, densities)
+    def movement(self, old: Iterate, new: Iterate) -> float:
+        return max(
+            each.movement(
+                (old.parameters[at], new.parameters[at]), (old.statistics[at], new.statistics[at])
+            )
+            for at, each in enumerate(self.estimators)
+        )

@@ -1,48 +1,23 @@
-"""The EM driver: accelerated climbs, and a race among several starts.
+"""Accelerated EM, and the best of several starts.
 
 Acceleration is SQUAREM (Varadhan and Roland, 2008): two plain steps give a direction and a
-curvature, and the next point is taken far along that curve if the objective agrees.
+curvature, and the next iterate is taken far along that curve if the objective agrees.
 """
 
 import math
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from bnfit.learning.em.gaussian_step import CollapsedError
-from bnfit.parameters.layout import Parameters, Statistics
-from bnfit.utils.arrays import Floats
+from bnfit.families.protocol.estimator import CollapsedError
+from bnfit.learning.em.problem import Iterate, Problem
+from bnfit.parameters.layout import Parameters
 
-_HEAT_STEPS = 60
+_SHORT_RUN = 60
 _FINALISTS = 4
 _FIRST_CAP = 4.0
 _WINDOW = 3  # steps whose joint gain must be under the tolerance: one whole accelerated cycle
-
-
-class Point(NamedTuple):
-    """Parameters, and what the E-step made of them."""
-
-    parameters: Parameters
-    objective: float
-    log_likelihood: float
-    statistics: Statistics
-
-
-class Problem(Protocol):
-    is_monotone: bool
-    """Whether `maximise` is a true M-step. If not, the climb goes on until it stops moving."""
-
-    def expect(self, parameters: Parameters) -> Point: ...
-
-    def maximise(self, statistics: Statistics) -> Parameters: ...
-
-    def unconstrained(self, parameters: Parameters) -> Floats:
-        """Coordinates in which any extrapolation gives valid parameters."""
-
-    def constrained(self, coordinates: Floats) -> Parameters: ...
-
-    def movement(self, old: Point, new: Point) -> float: ...
 
 
 class Tolerance(NamedTuple):
@@ -52,64 +27,71 @@ class Tolerance(NamedTuple):
     """An approximate objective may fall by this much at its top."""
 
 
-class Climb:
+class EMRun:
     """EM from one start. It can be paused and taken up again."""
 
-    def __init__(self, problem: Problem, start: Point, tolerance: Tolerance) -> None:
+    def __init__(self, problem: Problem, start: Iterate, tolerance: Tolerance) -> None:
         self._problem, self._tolerance = problem, tolerance
         self._cap = _FIRST_CAP
-        self._before: Parameters | None = None  # the point from which a plain step led here
-        self._is_settled = True  # false right after a leap, whose first step is no guide
-        self.point = start
+        self._before: Parameters | None = None  # the iterate from which a plain step led here
+        self._is_settled = True  # false right after an extrapolation, whose first step is no guide
+        self.iterate = start
         self.statistics = start.statistics
         """Those from which the current parameters were made."""
-        self.objective: list[float] = []
+        self.objectives: list[float] = []
         self.converged = False
         self.collapse: CollapsedError | None = None
 
     @property
-    def height(self) -> float:
-        return -math.inf if self.collapse else self.point.objective
+    def objective(self) -> float:
+        return -math.inf if self.collapse else self.iterate.objective
 
-    def run(self, max_iter: int, on_step: Callable[["Climb"], None]) -> "Climb":
-        """Climb until convergence or `max_iter` M-steps in all. It ends on a plain step."""
-        while not (self.converged or self.collapse) and len(self.objective) < max_iter:
+    def run(self, max_iter: int, on_step: Callable[["EMRun"], None]) -> "EMRun":
+        """Iterate until convergence or `max_iter` M-steps in all. It ends on a plain step."""
+        while not (self.converged or self.collapse) and len(self.objectives) < max_iter:
             try:
-                self._step(self._problem.is_monotone and len(self.objective) + 1 < max_iter)
+                self._step(self._problem.is_monotone and len(self.objectives) + 1 < max_iter)
             except CollapsedError as error:
                 self.collapse = error
                 break
-            self.objective.append(self.point.objective)
+            self.objectives.append(self.iterate.objective)
             on_step(self)
         return self
 
-    def _step(self, may_leap: bool) -> None:
-        here, before = self.point, self._before
-        following = self._problem.maximise(here.statistics)
+    def _step(self, may_extrapolate: bool) -> None:
+        here, before = self.iterate, self._before
+        following = self._problem.m_step(here.statistics)
         self._before = None
-        if before is not None and may_leap and (leap := self._leap(before, following)):
-            self.point = leap
+        if (
+            before is not None
+            and may_extrapolate
+            and (farther := self._extrapolated(before, following))
+        ):
+            self.iterate = farther
             return
-        point = self._problem.expect(following)
+        iterate = self._problem.e_step(following)
         if not self._problem.is_monotone:
-            self.converged = self._problem.movement(here, point) <= self._tolerance.movement
-        elif point.objective < here.objective:
-            # EM cannot fall, so this is rounding at the top: keep the height already reached.
+            self.converged = self._problem.movement(here, iterate) <= self._tolerance.movement
+        elif iterate.objective < here.objective:
+            # EM cannot fall, so this is rounding at the top: keep the objective already reached.
             self.converged = math.isclose(
-                point.objective, here.objective, rel_tol=1e-12, abs_tol=1e-10 + self._tolerance.fall
+                iterate.objective,
+                here.objective,
+                rel_tol=1e-12,
+                abs_tol=1e-10 + self._tolerance.fall,
             )
             if self.converged:
-                point = point._replace(objective=here.objective)
-        elif len(self.objective) >= _WINDOW:
-            self.converged = point.objective - self.objective[-_WINDOW] <= self._tolerance.gain
-        self.point, self.statistics = point, here.statistics
+                iterate = iterate._replace(objective=here.objective)
+        elif len(self.objectives) >= _WINDOW:
+            self.converged = iterate.objective - self.objectives[-_WINDOW] <= self._tolerance.gain
+        self.iterate, self.statistics = iterate, here.statistics
         if self._is_settled:
             self._before = here.parameters
         self._is_settled = True
 
-    def _leap(self, before: Parameters, following: Parameters) -> Point | None:
+    def _extrapolated(self, before: Parameters, following: Parameters) -> Iterate | None:
         first, second, third = map(
-            self._problem.unconstrained, (before, self.point.parameters, following)
+            self._problem.unconstrained, (before, self.iterate.parameters, following)
         )
         slope = second - first
         bend = third - second - slope
@@ -118,45 +100,45 @@ class Climb:
         if length <= 1.0:
             return None
         parameters = self._problem.constrained(first + 2.0 * length * slope + length**2 * bend)
-        point = self._problem.expect(parameters)
-        if not point.objective >= self.point.objective:
+        iterate = self._problem.e_step(parameters)
+        if not iterate.objective >= self.iterate.objective:
             self._cap = max(length / 4.0, _FIRST_CAP / 2.0)
             return None
         if length == self._cap:
             self._cap *= 4.0
         self._is_settled = False
-        return point
+        return iterate
 
 
-def race(
-    climbs: Iterable[Climb],
+def best_of(
+    runs: Iterable[EMRun],
     max_iter: int,
-    on_step: Callable[[Climb], None],
-    side_by_side: Callable[..., Iterable[Climb]] | None = None,
-) -> tuple[Climb, list[tuple[list[float], bool]]]:
-    """Give each start a short heat and let the best few finish.
+    on_step: Callable[[EMRun], None],
+    side_by_side: Callable[..., Iterable[EMRun]] | None = None,
+) -> tuple[EMRun, list[tuple[list[float], bool]]]:
+    """Give each start a short run and let the best few finish.
 
-    Returns the winner, and each start's objectives and whether it converged; a start that
-    collapses is left out. `side_by_side` is a `map` that runs climbs in threads.
+    Returns the best, and each start's objectives and whether it converged; a start that
+    collapses is left out. `side_by_side` is a `map` that runs runs in threads.
     """
 
-    def run(climbs: Iterable[Climb], steps: int) -> Iterable[Climb]:
+    def advance(runs: Iterable[EMRun], steps: int) -> Iterable[EMRun]:
         if side_by_side is None:
-            return (climb.run(steps, on_step) for climb in climbs)
-        return side_by_side(lambda climb: climb.run(steps, on_step), list(climbs))
+            return (run.run(steps, on_step) for run in runs)
+        return side_by_side(lambda run: run.run(steps, on_step), list(runs))
 
-    leaders: dict[Climb, int] = {}
+    finalists: dict[EMRun, int] = {}
     courses: dict[int, tuple[list[float], bool]] = {}
-    for number, climb in enumerate(run(climbs, min(_HEAT_STEPS, max_iter))):
-        if not climb.collapse:
-            courses[number] = climb.objective, climb.converged
-        ranked = sorted([*leaders.items(), (climb, number)], key=lambda each: -each[0].height)
-        leaders = dict(ranked[:_FINALISTS])
-    for climb in run(leaders, max_iter):
-        courses[leaders[climb]] = climb.objective, climb.converged
-        if climb.collapse:
-            del courses[leaders[climb]]
-    best = max(leaders, key=lambda climb: climb.height)
+    for number, run in enumerate(advance(runs, min(_SHORT_RUN, max_iter))):
+        if not run.collapse:
+            courses[number] = run.objectives, run.converged
+        ranked = sorted([*finalists.items(), (run, number)], key=lambda each: -each[0].objective)
+        finalists = dict(ranked[:_FINALISTS])
+    for run in advance(finalists, max_iter):
+        courses[finalists[run]] = run.objectives, run.converged
+        if run.collapse:
+            del courses[finalists[run]]
+    best = max(finalists, key=lambda run: run.objective)
     if best.collapse:
         raise best.collapse
     return best, list(courses.values())

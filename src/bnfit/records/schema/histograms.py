@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnfit.families.tables.binned import Binned
+from bnfit.families.protocol.family import Binning
 from bnfit.utils.arrays import Floats
 
 MOST_POINTS = 2**16
@@ -18,7 +18,7 @@ class Histogram(NamedTuple):
     dropped_bits: int = 0  # of each point's mantissa
 
 
-def pooled(parts: Sequence[Histogram], bins: Binned) -> Histogram:
+def pooled(parts: Sequence[Histogram], bins: Binning) -> Histogram:
     """Exact up to `MOST_POINTS`. Beyond, points lose the fewest last bits that bring them within
     it, but stay in their bins. That is the same rounding however the parts were cut."""
     points = np.concatenate([part.points for part in parts])

@@ -3,15 +3,14 @@ number of parts decide the network as they would in one."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import cast
 
 import numpy as np
 import polars as pl
 
-from bnfit.errors import BnfitError, listing
-from bnfit.families.kde.density import merged_points
-from bnfit.families.tables.binned import Binned, Gaussian
-from bnfit.families.tables.declarations import Undeclared
+from bnfit.errors import BnfitError, listing, never_shown
+from bnfit.families.protocol.family import Binning
+from bnfit.families.registry import MEASURED
 from bnfit.network.static import Network
 from bnfit.records.columns import GLANCE_ROWS, Column
 from bnfit.records.forks import require_polars_threads
@@ -24,11 +23,10 @@ from bnfit.records.schema.states import (
     are_measurements,
     infer_states,
     marker_of,
-    never_shown,
     refuse_lookalikes,
 )
 from bnfit.records.selection import Table
-from bnfit.utils.arrays import MAX_STATES
+from bnfit.utils.arrays import MAX_STATES, merged_points
 from bnfit.utils.labels import naturally_sorted
 
 _NO_ROWS = np.empty(0, np.int8)
@@ -52,13 +50,13 @@ class SchemaInference:
         counted_rows = table.weights > 0 if open_nodes and not table.weights.all() else None
         for node, column in table.columns.items():
             declared = network.declaration(node)
-            if isinstance(declared, Binned) and declared.typical is None:
+            if declared.binning and declared.binning.typical is None:
                 read = np.empty(len(table.weights))
                 read_measurements(node, declared, table, unknown, read)
                 points = merged_points(read[read == read], table.weights[read == read])
-                numbers[node] = _kept([Histogram(*points)], declared)
-            elif node in open_nodes and not isinstance(declared, Binned):
-                if isinstance(declared, Undeclared) and _is_surely_measured(column):
+                numbers[node] = _kept([Histogram(*points)], declared.binning)
+            elif node in open_nodes and not declared.binning:
+                if declared.is_undeclared and _is_surely_measured(column):
                     measured.add(node)
                 elif isinstance(column, Column):
                     used = values_in_use(column, counted_rows)
@@ -71,7 +69,7 @@ class SchemaInference:
     def merged(self, other: "SchemaInference", network: Network) -> "SchemaInference":
         values = {at: _union(self.values.get(at), each) for at, each in other.values.items()}
         numbers = {
-            node: _kept([*self.numbers.get(node, ()), *parts], network.declaration(node))
+            node: _kept([*self.numbers.get(node, ()), *parts], _bins(network, node))
             for node, parts in other.numbers.items()
         }
         return SchemaInference(
@@ -82,14 +80,14 @@ class SchemaInference:
         measured = self.measured | {
             node
             for node, column in self.values.items()
-            if isinstance(network.declaration(node), Undeclared) and are_measurements(column)
+            if network.declaration(node).is_undeclared and are_measurements(column)
         }
-        network = self._with_bins(network.completed(dict.fromkeys(measured, Gaussian())))
+        network = self._with_bins(network.completed(dict.fromkeys(measured, MEASURED)))
         states, doubtful = {}, {}
         for node in network.undecided:
             if (column := self.values.get(node)) and column.values:
                 try:
-                    is_categorical = not isinstance(network.declaration(node), Undeclared)
+                    is_categorical = not network.declaration(node).is_undeclared
                     states[node] = infer_states(node, column, is_categorical)
                 except WholeNumbersError as error:
                     doubtful[node] = error
@@ -126,11 +124,15 @@ class SchemaInference:
             weights = np.concatenate([part.weights for part in parts])
             if not (len(points) or network.states(node)):
                 raise never_shown(node)
-            learned[node] = network.declaration(node).learned(points, weights)
+            learned[node] = _bins(network, node).learned(points, weights)
         return network.redeclared(learned)
 
 
-def _kept(parts: list[Histogram], bins: Any) -> list[Histogram]:
+def _bins(network: Network, node: str) -> Binning:
+    return cast(Binning, network.declaration(node).binning)
+
+
+def _kept(parts: list[Histogram], bins: Binning) -> list[Histogram]:
     """Edges are learned from every point. Typical values alone can do with fewer."""
     return [pooled(parts, bins)] if bins.edges else parts
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from bnfit.engine.runtime.jit import kernel
 from bnfit.errors import BnfitError
-from bnfit.families.tables.binned import Binned
+from bnfit.families.protocol.family import Family
 from bnfit.records.columns import Column
 from bnfit.records.forks import polars_has_threads
 from bnfit.records.schema.numbers import as_numbers
@@ -22,11 +22,11 @@ _SHORTEST_SPELLING = r"^-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?$"
 
 
 def read_measurements(
-    node: str, declared: object, table: Table, unknown: Unknown, out: Floats, advice: str = ""
+    node: str, declared: Family, table: Table, unknown: Unknown, out: Floats, advice: str = ""
 ) -> Counter[str]:
     """Write the column's numbers, with NaN in its gaps, and count those by marker."""
     series, source = as_series(table.columns[node]), table.source
-    if isinstance(declared, Binned) and series.dtype == pl.Float32:
+    if declared.binning and series.dtype == pl.Float32:
         series = series.cast(pl.String)  # so that its 0.7 is not just under an edge at 0.7
     gaps, row = _copy(_lent(as_numbers(series, node, table.grouping)), out)
     if row >= 0:
@@ -37,15 +37,15 @@ def read_measurements(
     has_words = gaps != series.null_count() and not series.dtype.is_numeric()
     rows = np.flatnonzero(np.isnan(out)) if has_words else np.empty(0, np.intp)
     markers = Counter({NULL: gaps - len(rows)})
-    if isinstance(declared, Binned) and declared.is_closed:
-        outside = np.flatnonzero(declared.are_outside(out))
-        if len(outside) and unknown.is_error:
-            row = int(outside[0])
+    if found := declared.impossible(out):
+        rows_outside, takes = np.flatnonzero(found[0]), found[1]
+        if len(rows_outside) and unknown.is_error:
+            row = int(rows_outside[0])
             raise BnfitError(
-                f"Column {node!r} holds {label(out[row])} in {source.place(row)}, but "
-                f"{declared.extent}. {unknown.advice(len(outside) + gaps < len(out))}"
+                f"Column {node!r} holds {label(out[row])} in {source.place(row)}, but {takes}. "
+                f"{unknown.advice(len(rows_outside) + gaps < len(out))}"
             )
-        out[outside], markers[UNKNOWN] = np.nan, len(outside)
+        out[rows_outside], markers[UNKNOWN] = np.nan, len(rows_outside)
     if not has_words:
         return +markers
     values, codes, *_ = code_series(series.gather(rows).cast(pl.String))
@@ -82,11 +82,11 @@ def _lent(numbers: Floats) -> Floats:
     return view
 
 
-def _named(declared: object, value: object) -> float | None:
+def _named(declared: Family, value: object) -> float | None:
     """A number in the bin that has this name."""
-    if isinstance(declared, Binned) and declared.states:
+    if declared.binning and declared.states:
         state = Matcher(declared.states).find(value)
-        return None if state is None else float(declared.stand_ins[state])
+        return None if state is None else float(declared.binning.stand_ins[state])
     return None
 
 
@@ -115,9 +115,9 @@ def refuse_two_spellings(node: str, series: pl.Series, numbers: Floats) -> None:
     refuse_lookalikes(node, exact, f" If they are measurements, nodes={{{node!r}: Gaussian()}}.")
 
 
-def write_codes(declared: object, numbers: Floats, has_gaps: bool, out: Ints) -> None:
+def write_codes(declared: Family, numbers: Floats, has_gaps: bool, out: Ints) -> None:
     """A continuous node has one state, which says that it was observed."""
-    out[:] = declared.states_of(numbers) if isinstance(declared, Binned) else 0
+    out[:] = declared.binning.states_of(numbers) if declared.binning else 0
     if has_gaps:
         out |= np.isnan(numbers) * np.int16(MISSING)
 

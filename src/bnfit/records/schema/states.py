@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from decimal import Decimal
 from itertools import islice
 from typing import NamedTuple
@@ -189,14 +189,3 @@ def refuse_lookalikes(node: str, labels: Sequence[str], advice: str = "") -> Non
 
 def _how_to_declare(node: str) -> str:
     return f"declare its states with nodes={{{node!r}: [...]}}"
-
-
-def never_shown(node: str, gaps: Collection[str] = ()) -> BnfitError:
-    if UNKNOWN in gaps:
-        return BnfitError(
-            f"No value in column {node!r} is one that the node can take. Recode the column."
-        )
-    return BnfitError(
-        f"No record shows a value of {node!r}. If it is never observed, declare it latent with "
-        f"nodes={{{node!r}: Latent(k)}}, or with latent=[{node!r}] if its states are declared."
-    )

@@ -11,7 +11,6 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from bnfit.errors import BnfitError
-from bnfit.families.tables.declarations import Discrete
 from bnfit.network.static import Network
 from bnfit.records.columns import Line, Sheet, Source, sheet_of
 from bnfit.utils.labels import MARKERS, folded, number_in
@@ -134,7 +133,7 @@ def _is_total(line: Line, nodes: Mapping[int, str]) -> bool:
 def _doubt(line: Line, kind: str, network: Network, nodes: Mapping[int, str]) -> Doubt:
     at, text = _label(line)
     node = nodes.get(at, "")
-    is_open = text and node in network.undecided and isinstance(network.declaration(node), Discrete)
+    is_open = text and node in network.undecided
     cells = {node: text} if is_open else {}
     return Doubt(f"{text!r}, in {line.place}, looks like {kind}. {way_out(cells)}", cells)
 

@@ -1,4 +1,4 @@
-"""One contract for every discrete family, against brute force on its expanded table."""
+"""Every kind of discrete node, against brute force on its expanded table."""
 
 import numpy as np
 import pytest
@@ -46,7 +46,7 @@ def random_model(network, seed):
 
 
 def blocks(model):
-    return {table.name: table.probs for table in bnfit.model.model.blocks_of(model)}
+    return {table.name: table.compact.probs for table in model.state.blocks()}
 
 
 def with_rows(model, weights):
@@ -119,18 +119,6 @@ def test_the_truth_is_recovered_and_parameters_are_counted(name, truth):
     model = bnfit.fit(truth, truth.sample(300_000, gaps=0.1))
     assert np.abs(Joint(model).table - Joint(truth).table).sum() < 0.02
     assert model.free_parameters == CASES[name][-1]
-
-
-@pytest.mark.parametrize("missing", ["em", "drop", "available", "mode"])
-def test_weights_equal_repeated_records(truth, missing):
-    frame = truth.sample(300, gaps=0.1)
-    counted = frame.group_by(frame.columns).len("n")
-    options = {"missing": missing, "tol": 1e-14}
-    repeated, weighted = (
-        bnfit.fit(truth, frame, **options),
-        bnfit.fit(truth, counted, weights="n", **options),
-    )
-    assert_same_tables(repeated, weighted, atol=1e-6)
 
 
 def test_starts_frozen_tables_and_experts(truth):

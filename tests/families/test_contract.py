@@ -1,4 +1,6 @@
-"""Every family with every operation. Each works, or is refused for a mathematical reason."""
+"""The contract of a family: each operation works, or is refused for a mathematical reason."""
+
+import pickle
 
 import numpy as np
 import polars as pl
@@ -18,7 +20,9 @@ from bnfit import (
     Latent,
     NoisyMax,
     NoisyOr,
+    Poisson,
 )
+from bnfit.families.registry import every_family
 from bnfit.learning.data import dataset
 from tests.learning.test_streams import partitioned
 from tests.reporting.test_report import written  # noqa: F401 (a fixture)
@@ -34,7 +38,10 @@ FAMILIES = {
     "noisy-max": NoisyMax(LEVELS),
     "gaussian": Gaussian(),
     "kde": Kde(),
+    "bounded kde": Kde("scott", (-20, None)),
     "binned": Binned([-9, 0, 1, 9]),
+    "learned bins": Binned(3),
+    "poisson": Poisson(),
 }
 # Edges, and the options of the fit. Two nodes, y and z, have the family.
 SETTINGS = {
@@ -45,6 +52,19 @@ SETTINGS = {
     "latent": ("k -> a, b; a, k -> y, z", {"restarts": 2, "tol": 1e-7}),
     "sequences": ("a[t-1] -> a; a, b -> y, z", {"time": "time"}),
 }
+
+
+def column_of(declared, values):
+    """Values that such a node can have, which rise with these."""
+    if declared.impossible(values):
+        return np.floor(np.exp(0.5 * values + 0.5))
+    if declared.reads_numbers:
+        return values
+    return np.array(LEVELS)[np.digitize(values, [0, 1.5])] if declared.states else 1 * (values > 0)
+
+
+def test_every_family_is_held_to_it():
+    assert {declared.name for declared in FAMILIES.values()} == set(every_family())
 
 
 @pytest.fixture(params=SETTINGS)
@@ -65,12 +85,7 @@ def job(family, setting):
     b = a ^ (rng.random(240) < 0.2)
     columns = {"a": 1 * a, "b": 1 * b}
     for name in "yz":
-        values = rng.normal(2.0 * a + b - 1)
-        levels = np.array(LEVELS)[np.digitize(values, [0, 1.5])]
-        is_measured = family in ("gaussian", "kde", "binned")
-        columns[name] = (
-            values if is_measured else levels if family == "noisy-max" else 1 * (values > 0)
-        )
+        columns[name] = column_of(FAMILIES[family], rng.normal(2.0 * a + b - 1))
     frame = pl.DataFrame(columns)
     if setting != "complete":
         frame = frame.select(
@@ -101,7 +116,12 @@ def test_every_operation(job, setting, tmp_path, monkeypatch, written):  # noqa:
     bnfit.save(model, tmp_path / "model.json")
     loaded = bnfit.load(tmp_path / "model.json")
     assert total(loaded, frame, options) == score
-    assert loaded.summary() == model.summary()
+    assert (loaded.network, loaded.summary()) == (model.network, model.summary())
+    bnfit.save(pickle.loads(pickle.dumps(loaded)), tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_text() == (tmp_path / "model.json").read_text()
+    assert loaded.impute(frame).equals(model.impute(frame))
+    sample = loaded.sample(20, length=3 if setting == "sequences" else None)
+    assert np.isfinite(loaded.log_likelihood(sample)).all()
 
     target = "a[1]" if setting == "sequences" else "a"
     posterior = bnfit.posterior(loaded, frame, draws=64, chains=1)
@@ -138,3 +158,47 @@ def test_every_operation(job, setting, tmp_path, monkeypatch, written):  # noqa:
     for parts in frame.iter_slices(70), partitioned(frame, 3):
         found = bnfit.fit(loaded, parts, **again)
         assert_allclose(found.log_likelihood(frame), whole.log_likelihood(frame), atol=1e-3)
+
+
+@pytest.mark.parametrize("setting", ["gaps"])
+@pytest.mark.parametrize("missing", ["em", "drop", "available", "mode"])
+def test_weights_equal_repeated_records(job, missing):
+    network, frame, _ = job
+    repeated = frame[np.arange(240).repeat(frame["n"])]
+    one = bnfit.fit(network, repeated, missing=missing, tol=1e-14)
+    other = bnfit.fit(network, frame, missing=missing, tol=1e-14, weights="n")
+    assert_allclose(one.log_likelihood(frame), other.log_likelihood(frame), atol=1e-4)
+
+
+@pytest.mark.parametrize("setting", ["complete"])
+def test_an_update_and_a_merge_of_complete_records_equal_one_fit(job):
+    network, frame, _ = job
+    network = bnfit.fit(network, frame).network  # with its bins
+    whole, first, second = (
+        bnfit.fit(network, at, tol=1e-14) for at in (frame, frame[:100], frame[100:])
+    )
+    for model in bnfit.update(first, frame[100:]), bnfit.merge([first, second]):
+        assert_allclose(model.log_likelihood(frame), whole.log_likelihood(frame), atol=2e-3)
+        assert model.trace.log_likelihood == approx(whole.trace.log_likelihood, abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::bnfit.ConversionWarning")
+@pytest.mark.parametrize("setting", ["gaps"])
+def test_a_part_that_a_family_lacks_is_refused_by_name(job, tmp_path):
+    network, frame, _ = job
+    model = bnfit.fit(network, frame.drop_nulls(), prior=1)
+    found = bnfit.posterior(model, frame.drop_nulls(), draws=32, chains=1)
+    parts = [found.mean, found.interval, found.draws, found.rhat, found.dirichlet]
+    parts += [bnfit.confidence(model).std, lambda node: bnfit.plot.table(model, node)]
+    parts += [
+        lambda node: bnfit.plot.density(model, node),
+        lambda _: bnfit.save(model, tmp_path / "x.bif"),
+    ]
+    refusals = []
+    for part in parts:
+        try:
+            part("y")
+        except BnfitError as error:
+            refusals.append(str(error))
+    assert 0 < len(refusals) < len(parts)
+    assert all("'y'" in message for message in refusals)

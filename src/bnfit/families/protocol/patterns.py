@@ -1,23 +1,20 @@
-"""What two families keep beyond their counts, so that an update can equal one fit."""
+"""Complete records that a family keeps, so that an update can equal one fit."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from bnfit.utils.arrays import Codes, Floats, Ints, summed
 
+_FORGOTTEN = 1e-8  # of the heaviest point or pattern
+
 
 class Patterns(NamedTuple):
-    """The distinct ways in which records showed a whole family."""
+    """The distinct ways in which records showed a node and all its parents."""
 
     codes: Codes  # (its parents and then the node, patterns)
     weights: Floats
-
-
-class Kept(NamedTuple):
-    patterns: Mapping[str, Patterns]  # of each noisy node, whose counts depend on its numbers
-    unpooled: Mapping[str, Floats]  # the full counts of each table whose rare rows were pooled
 
 
 def distinct(parts: Iterable[Patterns]) -> Patterns:
@@ -46,3 +43,8 @@ def _first_alike(codes: Codes) -> Ints:
     first = np.full(size, rows)
     np.minimum.at(first, keys, np.arange(rows))
     return first[keys]
+
+
+def faded(weights: Floats, factor: float) -> Floats:
+    """What has all but faded is let go, so that a model's size follows its memory."""
+    return factor * weights * (weights >= _FORGOTTEN * weights.max(initial=0.0) * (factor < 1))

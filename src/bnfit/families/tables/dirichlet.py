@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 
 from bnfit.errors import BnfitError, listing, require_number
-from bnfit.families.tables.cpd import Axes
-from bnfit.priors.choices import OTHERS, BDeu, Expert, checked_name
+from bnfit.families.protocol.axes import Axes, amounts_of
+from bnfit.priors.choices import LEARNED, BDeu, checked_name
 from bnfit.utils.arrays import Floats
 from bnfit.utils.labels import Matcher
-
-LEARNED = ("auto", "cv")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +32,10 @@ class Dirichlet:
             self.pseudo_counts.flags.writeable = False
 
     @property
+    def learned(self) -> tuple[float, str | None] | None:
+        return (self.strength or 0.0, self.mean) if self.kind in LEARNED else None
+
+    @property
     def name(self) -> str:
         if self.kind == "bdeu":
             return f"BDeu({self.strength:g})"
@@ -50,8 +52,8 @@ def dirichlet_for(prior: Any, axes: Axes, multiplicity: Floats | float) -> Diric
     if isinstance(prior, str):
         prior = checked_name(prior)
     match prior:
-        case None | Dirichlet():
-            return prior
+        case None:
+            return None
         case str():
             by_name = {"laplace": 1.0, "jeffreys": 0.5}
             return Dirichlet(
@@ -63,7 +65,7 @@ def dirichlet_for(prior: Any, axes: Axes, multiplicity: Floats | float) -> Diric
         case Mapping():
             return Dirichlet("counts", _by_state(prior, axes) * multiplicity)
         case list() | tuple() | np.ndarray():
-            counts = _array(
+            counts = amounts_of(
                 prior, (axes.shape, axes.shape[-1:]), f"The pseudo-counts of {axes.name!r}"
             )
             return Dirichlet("counts", counts * multiplicity)
@@ -77,26 +79,6 @@ def _row_cells(axes: Axes, multiplicity: Floats | float) -> float:
     return float(multiplicity.reshape(-1, len(axes.states))[0].sum())
 
 
-def expert_strengths(expert: Expert) -> dict[str, Any]:
-    """By node, for the nodes that the expert speaks of."""
-    if not isinstance(expert.strength, Mapping):
-        return dict.fromkeys(expert.model, expert.strength)
-    named = dict(expert.strength)
-    others = dict.fromkeys(expert.model, named.pop(OTHERS)) if OTHERS in named else {}
-    return others | {expert.model.network.find_table(node): given for node, given in named.items()}
-
-
-def row_strengths(strength: Any, axes: Axes) -> Floats:
-    """An expert's strength for one table: one number, or an array over the rows of `axes`."""
-    what = f"The expert's strength for {axes.name!r}"
-    if isinstance(strength, Mapping):
-        strength = _by_row(strength, axes, what)
-    strengths = _array(strength, [(), axes.shape[:-1]], what)
-    if not strengths.all():
-        raise BnfitError(f"{what} must be above 0. For no prior on it, pass a dict by node.")
-    return strengths
-
-
 def _by_state(counts: Mapping[Any, Any], axes: Axes) -> Floats:
     found = list(map(Matcher(axes.states).find, counts))
     if len(found) != len(axes.states) or set(found) != set(range(len(found))):
@@ -106,26 +88,3 @@ def _by_state(counts: Mapping[Any, Any], axes: Axes) -> Floats:
         )
     values = [require_number(f"A pseudo-count of {axes.name!r}", each) for each in counts.values()]
     return np.array(values)[np.argsort(np.array(found))]
-
-
-def _by_row(numbers: Mapping[Any, Any], axes: Axes, what: str) -> Floats:
-    by_row = np.full(axes.shape[:-1], np.nan)
-    for row in sorted(numbers, key=lambda row: row != OTHERS):
-        by_row[... if row == OTHERS else axes.find_row(row)] = require_number(what, numbers[row])
-    if np.isnan(by_row).any():
-        row_name = axes.row_name(np.argwhere(np.isnan(by_row))[0])
-        raise BnfitError(f"{what} lacks the row {row_name}. Add it, or '*' for all other rows.")
-    return by_row
-
-
-def _array(numbers: Any, shapes: Any, what: str) -> Floats:
-    try:
-        array = np.array(numbers, np.float64)
-    except (TypeError, ValueError):
-        raise BnfitError(f"{what} must be numbers, not {numbers!r}.") from None
-    if array.shape not in shapes:
-        wanted = " or ".join(str(shape) if shape else "a number" for shape in shapes)
-        raise BnfitError(f"{what}: the shape is {array.shape}, but must be {wanted}.")
-    if not ((array >= 0) & (array < 1e300)).all():
-        raise BnfitError(f"{what} must be finite and 0 or more.")
-    return array

@@ -1,0 +1,112 @@
+"""A model as plain data, which its JSON file and its pickle hold. docs/files.md describes it."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from bnfit.errors import BnfitError
+from bnfit.families.registry import family_from_data
+from bnfit.model.history_document import read_history
+from bnfit.model.state import FitState, ModelState
+from bnfit.network.annotations import Annotation
+from bnfit.network.dynamic import DynamicNetwork
+from bnfit.network.static import Network
+from bnfit.parameters.layout import Layout
+from bnfit.utils.arrays import Floats
+from bnfit.utils.fields import amounts
+
+FORMAT, VERSION = "bnfit-model", 1
+
+
+def to_document(state: ModelState) -> dict[str, Any]:
+    network, blocks = state.layout.network, state.blocks()
+    nodes = [
+        {"name": node, "parents": network.parents(node)} | network.declaration(node).to_dict()
+        for node in network.nodes
+    ]
+    document = {"format": FORMAT, "version": VERSION, "nodes": nodes, "tie": network.ties}
+    if network.notes:
+        document["notes"] = {name: note.to_data() for name, note in network.notes.items()}
+    if isinstance(network, DynamicNetwork):
+        document["dynamic"] = {"first": network.first and network.first.edges}
+    document["tables"] = [{"name": cpd.name} | cpd.to_dict() for cpd in blocks if cpd.states]
+    if network.continuous:
+        document["continuous"] = [
+            {"name": at.name} | at.to_dict() for at in blocks if not at.states
+        ]
+    if state.fit is not None:
+        if network.continuous:
+            columns = (state.fit.columns ** [1, 1, 2]).tolist()
+            document["columns"] = dict(zip(network.continuous, columns, strict=True))
+        document |= asdict(state.fit.history)
+    return document
+
+
+def from_document(document: Any) -> ModelState:
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise BnfitError("This JSON is not a bnfit model.")
+    if document.get("version") != VERSION:
+        raise BnfitError(
+            f"The model's format is version {document.get('version')!r}, and this bnfit reads "
+            f"version {VERSION}. Upgrade bnfit."
+        )
+    try:
+        return _state(document)
+    except BnfitError as error:
+        raise BnfitError(f"The model is damaged. {error}") from None
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError, IndexError) as error:
+        fault = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise BnfitError(f"The model is damaged: {fault}.") from None
+
+
+def _state(document: dict[str, Any]) -> ModelState:
+    layout, is_fitted = Layout(_network(document)), "trace" in document
+    listed = _by_name([*document["tables"], *document.get("continuous", ())])
+    read = {at: layout.family(at).from_dict(at, listed[at], is_fitted) for at in layout.owners()}
+    families = [*zip(layout.families, layout.by_family(read), strict=True)]
+    parameters = tuple(
+        cpds.parameters.join({at: cpd.block for at, cpd in own.items()}, cpds.blank())
+        for cpds, own in families
+    )
+    if not is_fitted:
+        return ModelState(layout, parameters)
+    columns = [_column(*document["columns"][node]) for node in layout.network.continuous]
+    fit = FitState(
+        tuple(
+            cpds.statistics.join({at: own[at].statistics for at in own}) for cpds, own in families
+        ),
+        {name: cpd.prior for name, cpd in read.items() if cpd.prior is not None},
+        {name: cpd.extra for name, cpd in read.items() if cpd.extra is not None},
+        np.reshape(columns, (len(columns), 3)),
+        read_history(document, layout.network),
+    )
+    return ModelState(layout, parameters, fit)
+
+
+def _column(weight: float, mean: float, scatter: float) -> Floats:
+    amounts([weight, abs(mean), scatter], (3,), "weight and scatter of a column")
+    return np.array([weight, mean, np.sqrt(float(scatter))], float)
+
+
+def _by_name(items: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    named = {item["name"]: {key: item[key] for key in item if key != "name"} for item in items}
+    if len(named) < len(items):
+        raise ValueError("a name is listed twice")
+    return named
+
+
+def _network(document: dict[str, Any]) -> Network:
+    nodes = _by_name(document["nodes"])
+    parents = {name: node.pop("parents") for name, node in nodes.items()}
+    declared = {name: family_from_data(name, node) for name, node in nodes.items()}
+    if "dynamic" in document:
+        edges, first = (
+            [(at, node) for node in parents for at in parents[node]],
+            document["dynamic"]["first"],
+        )
+        network: Network = DynamicNetwork(edges, declared, first=first, tie=document["tie"])
+    else:
+        network = Network.from_parents(parents, declared, document["tie"])
+    notes = document.get("notes", {})
+    return network.with_notes({name: Annotation.from_data(note) for name, note in notes.items()})
