@@ -12,7 +12,7 @@ from bnfit.model.model import Model, Reading, predictions
 from bnfit.records.columns import Source
 from bnfit.records.selection import own_weights
 from bnfit.records.sources.headers import are_sought
-from bnfit.records.sources.partitions import parts_of_data
+from bnfit.records.sources.partitions import partitions_of
 from bnfit.utils.labels import spare_name
 
 _LEAST_DRAWS = 200
@@ -24,7 +24,7 @@ _WRITABLE = pl.String, pl.Categorical, pl.Enum, pl.Date, pl.Datetime
 
 def predicted(model: Model, data: Any, target: str, reading: Reading, smooth: bool) -> pl.DataFrame:
     found, source = predictions(model, data, target, reading, hides_target=not smooth)
-    return _with_ids(model, source, found) if parts_of_data(data) is None else found
+    return _with_ids(model, source, found) if partitions_of(data) is None else found
 
 
 def _with_ids(model: Model, source: Source, found: pl.DataFrame) -> pl.DataFrame:

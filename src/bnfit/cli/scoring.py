@@ -8,7 +8,7 @@ import polars as pl
 
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import counted
-from bnfit.model.model import Model, Reading, clock_of, records_for
+from bnfit.model.model import Model, Reading, index_columns_of, records_for
 from bnfit.records.columns import SEQUENCE
 from bnfit.records.writing import write_records
 from bnfit.utils.labels import spare_name
@@ -17,7 +17,7 @@ from bnfit.utils.labels import spare_name
 def report_scores(
     model: Model, data: Any, weights: str | None, reading: Reading, output: Path | None
 ) -> None:
-    sequence, _ = clock_of(model, reading)
+    sequence, _ = index_columns_of(model, reading)
     column = weights or (model.history.settings.weights if model.history else None)
     with Workers() as workers:
         records = records_for(

@@ -46,7 +46,7 @@ class CompiledRecords:
         """Of the log-likelihood."""
         self.jobs: list[Job] = []
         self.approximated = 0.0
-        """The weight of the records that have a loose piece."""
+        """The weight of the records that have an approximated component."""
 
     @property
     def bytes(self) -> int:
@@ -60,8 +60,8 @@ class CompiledRecords:
         cuts: int = MAX_CUTS,
         approximate: bool | float = False,
     ) -> None:
-        """`approximate` is the most cells that a piece may take before it is left loose. If it is
-        True, pieces are only left loose once some piece is too wide to be exact at all."""
+        """`approximate` is the most cells that a component may take and stay exact. If it is
+        True, components are approximated only once one is too wide to be exact at all."""
         graph, cells, weights, gaps = batch
         self.counts += observed_counts(graph, cells.codes, weights, gaps, workers)
         if len(graph.continuous):
@@ -69,7 +69,7 @@ class CompiledRecords:
             self.moments = self.groups.merged(self.moments, moments)
             points, record = observed_points(graph, cells, range(len(weights)))
             self.points += [_pooled(points, weights[record])] if len(record) else []
-        hidden = int(gaps.sum()) * graph.infers + len(graph.max_gates) * len(weights)
+        hidden = int(gaps.sum()) * graph.infers + len(graph.max_factors) * len(weights)
         runs = split(len(weights), min(hidden // _GAPS_A_CUT, cuts)) if hidden else []
 
         def plan(widest: float | None) -> list[Job]:
@@ -86,7 +86,7 @@ class CompiledRecords:
             jobs = plan(_WIDEST_BESIDE_LOOSE)
         self.jobs += jobs
         self.approximated += weights[
-            [*{piece.record for job in jobs for piece, _ in job.loose}]
+            [*{piece.record for job in jobs for piece, _ in job.approximated}]
         ].sum()
 
     def observed(self) -> Expectation:

@@ -26,7 +26,7 @@ class Factor(NamedTuple):
     offset: int
     strides: Sequence[int]
     kind: int = TABLE
-    rests: Sequence[int] = ()  # for MAX: each member's distinguished state
+    distinguished: Sequence[int] = ()  # for MAX: each member's distinguished state
     is_kept: bool = False  # even where nothing below its node is observed
 
 
@@ -47,14 +47,14 @@ class Graph(NamedTuple):
     scope_start: Ints = np.zeros(1, np.int32)  # (factors + 1,) into the next three
     scope_node: Ints = _EMPTY
     scope_stride: Ints = _EMPTY
-    scope_rest: Ints = _EMPTY
+    scope_distinguished: Ints = _EMPTY
     touch_start: Ints = _EMPTY  # (nodes + 1,) into the next one
     touch_factor: Ints = _EMPTY  # the factors that have the node in their scope
-    max_gates: Ints = _EMPTY  # the factors of that kind
+    max_factors: Ints = _EMPTY  # the factors of that kind
     continuous: Ints = _EMPTY  # the nodes that have a row of numbers
     column: Ints = _EMPTY  # (nodes,) which row that is, or -1
     infers: bool = True  # if not, factors with a missing cell are left out
-    shares_probes: bool = True  # among equal components: their posteriors agree, not their draws
+    shares_queries: bool = True  # among equal components: their posteriors agree, not their draws
 
 
 def table_factor(scope: Sequence[int], states: Sequence[int], offset: int) -> Factor:
@@ -72,7 +72,7 @@ def build_graph(
     return _with_factors(Graph(np.array(states, np.int32), is_wanted, len(factors), size), factors)
 
 
-def with_joint_probe(graph: Graph, nodes: Sequence[int]) -> Graph:
+def with_joint_query(graph: Graph, nodes: Sequence[int]) -> Graph:
     """One query factor over these nodes, which must be missing in every record."""
     states = {node: int(graph.states[node]) for node in nodes}
     strides = [math.prod(states[later] for later in nodes[at + 1 :]) for at in range(len(nodes))]
@@ -86,7 +86,7 @@ def wanting(graph: Graph, nodes: Ints | Sequence[int]) -> Graph:
     return graph._replace(wanted=wanted)
 
 
-def with_probes(graph: Graph, nodes: Ints, wanted: bool) -> Graph:
+def with_queries(graph: Graph, nodes: Ints, wanted: bool) -> Graph:
     """A query factor on each discrete one of these nodes. Unless `wanted`, they may be pruned."""
     graph = wanting(graph, nodes) if wanted else graph
     nodes = nodes[graph.column[nodes] < 0]
@@ -105,7 +105,9 @@ def with_more_slices(graph: Graph, width: int, slices: int) -> Graph:
     )
     by_factor = graph.kind, graph.offset, np.diff(graph.scope_start)
     nodes = (graph.scope_node[entries] + shifts).ravel()
-    others = (np.tile(each[entries], slices) for each in (graph.scope_stride, graph.scope_rest))
+    others = (
+        np.tile(each[entries], slices) for each in (graph.scope_stride, graph.scope_distinguished)
+    )
     repeated = [np.tile(each[-width:], slices) for each in by_factor]
     return _extended(longer, repeated, (nodes, *others))
 
@@ -114,13 +116,15 @@ def _with_factors(graph: Graph, factors: Sequence[Factor]) -> Graph:
     kinds, offsets = [each.kind for each in factors], [each.offset for each in factors]
     nodes = [*chain.from_iterable(each.scope for each in factors)]
     strides = [*chain.from_iterable(each.strides for each in factors)]
-    rests = [*chain.from_iterable(each.rests or [0] * len(each.scope) for each in factors)]
+    distinguished = [
+        *chain.from_iterable(each.distinguished or [0] * len(each.scope) for each in factors)
+    ]
     lengths = [len(each.scope) for each in factors]
-    return _extended(graph, (kinds, offsets, lengths), (nodes, strides, rests))
+    return _extended(graph, (kinds, offsets, lengths), (nodes, strides, distinguished))
 
 
 def _extended(graph: Graph, by_factor: Sequence[object], by_entry: Sequence[object]) -> Graph:
-    (kind, offset, lengths), (nodes, strides, rests) = by_factor, by_entry
+    (kind, offset, lengths), (nodes, strides, distinguished) = by_factor, by_entry
 
     def joined(old: Ints, new: object) -> Ints:
         return np.concatenate([old, np.asarray(new, np.int32)])
@@ -137,10 +141,10 @@ def _extended(graph: Graph, by_factor: Sequence[object], by_entry: Sequence[obje
         scope_start=scope_start,
         scope_node=scope_node,
         scope_stride=joined(graph.scope_stride, strides),
-        scope_rest=joined(graph.scope_rest, rests),
+        scope_distinguished=joined(graph.scope_distinguished, distinguished),
         touch_start=starts_of(touches).astype(np.int32),
         touch_factor=scope_factor[np.argsort(scope_node, kind="stable")],
-        max_gates=np.flatnonzero(kinds == MAX).astype(np.int32),
+        max_factors=np.flatnonzero(kinds == MAX).astype(np.int32),
         continuous=np.flatnonzero(is_continuous).astype(np.int32),
         column=np.where(is_continuous, is_continuous.cumsum() - 1, -1).astype(np.int32),
     )

@@ -9,7 +9,7 @@ import numpy as np
 from bnfit.engine.continuous import components as fields
 from bnfit.engine.continuous import marginalising
 from bnfit.engine.continuous.components import GaussianComponents, gaussian_components
-from bnfit.engine.continuous.marginalising import NO_DRAWS, Components
+from bnfit.engine.continuous.marginalising import NO_DRAWS, MixtureTerms
 from bnfit.engine.discrete.circuits import Circuit, lay_out
 from bnfit.engine.discrete.compiling import Approximation, Steps, compile_steps
 from bnfit.engine.discrete.passes import Runner
@@ -32,7 +32,7 @@ class Planned(NamedTuple):
     address: Ints  # of each step's message
 
 
-class Section:
+class HybridChunk:
     """With no continuous node, it has no Gaussian components and passes the values on unchanged."""
 
     def __init__(
@@ -77,7 +77,7 @@ class Section:
         marginalising.add_expected_sums(self._gaussians, values.regressions, cells, key, sums)
         return cells[self._point_cells]
 
-    def mixtures(self, runner: Runner, values: Values, key: int = NO_DRAWS) -> Components:
+    def mixtures(self, runner: Runner, values: Values, key: int = NO_DRAWS) -> MixtureTerms:
         """After the backward passes, with a weight of 1 for each record."""
         if self._gaussians is None:
             return marginalising.empty_mixtures(0)
@@ -107,16 +107,16 @@ class Section:
 
 def hybrid_chunks(
     graph: Graph, cells: Cells, records: range, approximation: Approximation | None = None
-) -> Iterator[tuple[Section, Iterator[Planned]]]:
+) -> Iterator[tuple[HybridChunk, Iterator[Planned]]]:
     def planned(evidence: VirtualEvidence, records: range) -> Iterator[Planned]:
         for steps in compile_steps(graph, cells.codes, evidence, records, approximation):
             yield Planned(steps, *lay_out(steps, graph.size + int(evidence.cell_start[-1])))
 
     if not (len(graph.continuous) and graph.infers):
-        yield Section(), planned(_NO_EVIDENCE, records)
+        yield HybridChunk(), planned(_NO_EVIDENCE, records)
         return
     for run, evidence, gaussians, work in gaussian_components(graph, cells, records):
-        yield Section(evidence, gaussians, work), planned(evidence, run)
+        yield HybridChunk(evidence, gaussians, work), planned(evidence, run)
 
 
 def _points(found: GaussianComponents | None) -> tuple[Points, Ints]:

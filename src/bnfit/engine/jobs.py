@@ -11,7 +11,7 @@ from bnfit.engine.discrete.compiling import Approximation
 from bnfit.engine.discrete.loopy import LoopyGraph
 from bnfit.engine.discrete.passes import Runner
 from bnfit.engine.factor_graph import Graph
-from bnfit.engine.hybrid import Planned, Section, hybrid_chunks
+from bnfit.engine.hybrid import HybridChunk, Planned, hybrid_chunks
 from bnfit.engine.runtime.threads import Workers
 from bnfit.engine.values import Points, Values, weighted_sum
 from bnfit.utils.arrays import Cells, Floats
@@ -21,15 +21,15 @@ _LOOPY_A_JOB = 16
 
 
 class Job(NamedTuple):
-    chunk: Section
+    chunk: HybridChunk
     likelihood_weights: Floats
     circuits: list[tuple[Circuit, Floats]]  # with the weight of each root
-    loose: list[tuple[LoopyGraph, float]]
+    approximated: list[tuple[LoopyGraph, float]]
     cells: int
 
     @property
     def bytes(self) -> int:
-        pairs = (*self.circuits, *self.loose)
+        pairs = (*self.circuits, *self.approximated)
         parts = (part for whole, weights in pairs for part in (*whole, weights))
         return self.chunk.bytes + sum(getattr(part, "nbytes", 0) for part in parts)
 
@@ -77,9 +77,9 @@ def run_jobs(
 ) -> Inferred:
     size, total, weighed = len(values.probs), 0.0, []
     counts, sums = np.zeros(size), np.zeros(len(values.regressions))
-    for chunk, likelihood_weights, circuits, loose, _ in jobs:
+    for chunk, likelihood_weights, circuits, loopy, _ in jobs:
         total += weighted_sum(likelihood_weights, chunk.load(runner, values))
-        for component, weight in loose:
+        for component, weight in loopy:
             total += weight * runner.propagate(component, weight)
         for circuit, weights in circuits:
             total += weighted_sum(weights, runner.forward(circuit))

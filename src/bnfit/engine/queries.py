@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bnfit.engine.continuous.marginalising import NO_DRAWS, Components
+from bnfit.engine.continuous.marginalising import NO_DRAWS, MixtureTerms
 from bnfit.engine.continuous.observed import sample_continuous, score_continuous
 from bnfit.engine.discrete.counting import count_observed, score_observed
 from bnfit.engine.discrete.passes import Runner
@@ -35,7 +35,7 @@ class _Request(NamedTuple):
     """What a pass gives beside log-likelihoods."""
 
     keep: Callable[[_Queried], None] | None = None
-    keep_numbers: Callable[[Components], None] | None = None
+    keep_numbers: Callable[[MixtureTerms], None] | None = None
     maximise: bool = False
     rng: np.random.Generator | None = None
 
@@ -72,7 +72,7 @@ class RepeatedPosterior:
         self._seen = np.flatnonzero(observed)
         self._times = observed[self._seen]
 
-    def under(self, values: Values) -> tuple[float, Floats, Components]:
+    def under(self, values: Values) -> tuple[float, Floats, MixtureTerms]:
         """The log-likelihood, the posterior over any query factor, and the missing numbers."""
         graph, runner, found = self._graph, self._runner, np.ones(1)
         log_likelihood = (self._times * values.logs[self._seen]).sum()
@@ -107,7 +107,7 @@ def completions(
     def keep(queried: _Queried) -> None:
         _take_likeliest(graph, queried, filled.codes)
 
-    def keep_numbers(parts: Components) -> None:
+    def keep_numbers(parts: MixtureTerms) -> None:
         places, first, which = np.unique(parts.place, return_index=True, return_inverse=True)
         apart = parts.mean - parts.mean[first][which]
         shift = np.bincount(which, parts.weight * apart)
@@ -144,7 +144,7 @@ def _answer(
 ) -> Floats:
     keep, keep_numbers, maximise, rng = asked
     codes, padded_logs = cells.codes, np.append(values.logs, 0.0)
-    graph = graph._replace(shares_probes=rng is None)
+    graph = graph._replace(shares_queries=rng is None)
     tasks = _tasks(graph, codes)
     rngs = [None] * len(tasks) if rng is None else rng.spawn(len(tasks))
 
@@ -153,7 +153,10 @@ def _answer(
         scores = score_observed(graph, codes, padded_logs, records)
         if len(graph.continuous):
             scores += score_continuous(graph, cells, values, records)
-        if not len(graph.max_gates) and codes[:, records.start : records.stop].min(initial=0) >= 0:
+        if (
+            not len(graph.max_factors)
+            and codes[:, records.start : records.stop].min(initial=0) >= 0
+        ):
             return scores
 
         def add(record: Ints, logs: Floats) -> None:

@@ -15,7 +15,7 @@ from bnfit.utils.parsing import MAX_FILE_BYTES
 _MAX_JSON_BYTES = 2**32  # enough for the most cells that a model may have
 
 # Each module has `parse`, and if it can be written `render`. Other tools' formats give and take
-# a list of `description.Node`, and have a `DIALECT` that says what they hold.
+# a list of `description.Node`, and have a `CAPABILITIES` that says what they hold.
 _WRITABLE = {
     ".json": "model_json",
     ".bif": "bif",
@@ -99,9 +99,9 @@ def save(model: Model, path: AnyPath, *, plain: bool = False) -> None:
     path = Path(path).expanduser()
     require_savable(path)
     module, held = _module(_WRITABLE[extension(path)]), model
-    if dialect := getattr(module, "DIALECT", None):
-        dialect = getattr(module, "PLAIN", dialect) if plain else dialect
-        held = _module("from_model").describe(model, dialect)
+    if capabilities := getattr(module, "CAPABILITIES", None):
+        capabilities = getattr(module, "PLAIN", capabilities) if plain else capabilities
+        held = _module("from_model").describe(model, capabilities)
     content = module.render(held).encode()
     if len(content) > (most := _most_bytes(path)):
         raise BnfitError(f"{path} would be over the limit of {most:,} bytes. Save it as .json.")

@@ -9,7 +9,7 @@ import numpy as np
 from bnfit.errors import BnfitError
 from bnfit.families.protocol.cpd_set import MAX_TABLE_CELLS
 from bnfit.formats.interchange.description import Node, set_levels
-from bnfit.formats.interchange.from_model import Dialect, describe
+from bnfit.formats.interchange.from_model import Capabilities, describe
 from bnfit.formats.interchange.to_model import build
 from bnfit.model.model import Model
 from bnfit.network.annotations import Annotation
@@ -19,8 +19,8 @@ from bnfit.utils.labels import label
 from bnfit.utils.parsing import require_within
 
 _ANY = r"[\s\S]*"
-_PGMPY = Dialect("pgmpy", _ANY, _ANY, ("gaussian",), longest=2**31)
-_AGRUM = Dialect("pyAgrum", _ANY, _ANY, ("title",), longest=2**31)
+_PGMPY = Capabilities("pgmpy", _ANY, _ANY, ("gaussian",), longest=2**31)
+_AGRUM = Capabilities("pyAgrum", _ANY, _ANY, ("title",), longest=2**31)
 _OLDEST_PGMPY = 1, 1, 2  # 1.0 keeps a variance in `cpd.std`
 
 

@@ -61,11 +61,11 @@ def learn_online(options: FitOptions, data: Any, workers: Workers, progress: Pro
 def _whole_sequences(groups: Iterator[list[Table]]) -> Iterator[list[Table]]:
     seen: set[Any] = set()
     for tables in _rejoined(groups):
-        clocks = (table.clock for table in tables if table.clock)
+        indexes = (table.index_columns for table in tables if table.index_columns)
         ids = {
             each
-            for clock in clocks
-            for each in (clock["sequence"].unique() if "sequence" in clock else [None])
+            for index in indexes
+            for each in (index["sequence"].unique() if "sequence" in index else [None])
         }
         if split := ids & seen:
             raise BnfitError(
@@ -88,7 +88,7 @@ def _rejoined(groups: Iterator[list[Table]]) -> Iterator[list[Table]]:
         if held and tables:
             yield held
         held = tables or held
-        if not held[0].clock:
+        if not held[0].index_columns:
             yield held
             held = []
     if held:
@@ -98,10 +98,14 @@ def _rejoined(groups: Iterator[list[Table]]) -> Iterator[list[Table]]:
 def _continuing(earlier: list[Table], table: Table) -> int:
     """How many of the table's first rows belong to the last sequence before it."""
     last = next((each for each in earlier[::-1] if len(each.weights)), earlier[-1])
-    if "sequence" not in table.clock or "sequence" not in last.clock or not len(last.weights):
+    if (
+        "sequence" not in table.index_columns
+        or "sequence" not in last.index_columns
+        or not len(last.weights)
+    ):
         return len(table.weights)
     ids, before = (
-        each.clock["sequence"].cast(pl.String).str.strip_chars() for each in (table, last)
+        each.index_columns["sequence"].cast(pl.String).str.strip_chars() for each in (table, last)
     )
     others = ids.ne_missing(before[-1]).arg_true()
     return others[0] if len(others) else len(ids)

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from bnfit.engine import queries
-from bnfit.engine.factor_graph import Graph, wanting, with_probes
+from bnfit.engine.factor_graph import Graph, wanting, with_queries
 from bnfit.engine.runtime.threads import Workers
 from bnfit.engine.values import Values
 from bnfit.errors import BnfitError
@@ -60,7 +60,7 @@ class Inference:
         out = Cells(*map(np.empty_like, records.cells))
         for batch in record_batches(self._layout, records, pad=False):
             numbers = _numbers(batch.factor_graph, list(records.columns))
-            graph = with_probes(batch.factor_graph.graph, numbers, wanted=True)
+            graph = with_queries(batch.factor_graph.graph, numbers, wanted=True)
             has_gap = (batch.cells.codes[numbers] < 0).any(axis=0)
             filled, _ = self._complete(batch, graph, has_gap)
             if not self._values.probs.all():
@@ -80,7 +80,7 @@ class Inference:
         out = Cells(*map(np.empty_like, records.cells))
         for batch in record_batches(self._layout, records):
             codes = batch.cells.codes
-            graph = with_probes(batch.factor_graph.graph, np.arange(len(codes)), wanted=False)
+            graph = with_queries(batch.factor_graph.graph, np.arange(len(codes)), wanted=False)
             filled, _ = self._complete(batch, graph, (codes < 0).any(axis=0), rng)
             # What is left has nothing observed below it.
             queries.sample_forward(
@@ -147,7 +147,7 @@ class Inference:
             filled, variances = self._complete(batch, wanting(graph, numbers), True)
             columns = graph.column[numbers]
             return np.stack([filled.numbers[columns], np.sqrt(variances[columns])]).T
-        graph = with_probes(graph, numbers, wanted=True)
+        graph = with_queries(graph, numbers, wanted=True)
         with batch.exactly():
             logs, found = queries.posteriors(graph, batch.cells, self._values, self._workers)
         self._refuse_any(batch, logs == -np.inf)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import scipy
 
-from bnfit.engine.continuous.marginalising import Components
+from bnfit.engine.continuous.marginalising import MixtureTerms
 from bnfit.engine.values import Values
 from bnfit.utils.arrays import Floats
 from bnfit.utils.quantiles import inverted, stepped
@@ -16,7 +16,7 @@ _REACH = 7.0  # deviations; by Chebyshev's rule, any distribution has those quan
 SUMMARY = ("mean", "std", *(f"{100 * share:g}%" for share in _SHARES))
 
 
-def summary_of(parts: Components, place: int, values: Values, known: float) -> Floats:
+def summary_of(parts: MixtureTerms, place: int, values: Values, known: float) -> Floats:
     """The numbers that `SUMMARY` names, for the unknown in this place unless it is `known`."""
     if not math.isnan(known):
         return np.array([known, 0.0, *[known] * len(_SHARES)])

@@ -150,7 +150,7 @@ class Model(ShownModel):
             if (sequences := records.sequences) is None:
                 raise BnfitError("Only a DynamicNetwork can forecast. Use predict.")
             found = inference.forecasts(records, target, steps)
-        sequence, time = clock_of(self, reading)
+        sequence, time = index_columns_of(self, reading)
         times = (sequences.first_time + sequences.length)[:, None] + np.arange(steps)
         columns: dict[Any, Any] = {time: times.ravel()}
         if sequences.ids is not None:
@@ -222,13 +222,13 @@ class Model(ShownModel):
         )
         if length is None:
             return frame
-        sequence, time = clock_of(self, {})
-        clock = zip(
+        sequence, time = index_columns_of(self, {})
+        index = zip(
             (spare_name(sequence or SEQUENCE, nodes), spare_name(time or "time", nodes)),
             np.divmod(np.arange(n * steps), steps),
             strict=True,
         )
-        return pl.DataFrame([*(pl.Series(*column) for column in clock), *frame])
+        return pl.DataFrame([*(pl.Series(*column) for column in index), *frame])
 
     def summary(self) -> str:
         """A few lines on the records, what was inferred, convergence and unseen rows."""
@@ -256,8 +256,8 @@ def records_for(
     if strangers := reading.keys() - Reading.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {strangers.pop()!r}")
     asked = model.network.find_all(reading.get("latent", ()))
-    clock, unknown = clock_of(model, reading), reading.get("unknown", "error")
-    options = ReadOptions((*model.latent, *asked), None, unknown, *clock)
+    index, unknown = index_columns_of(model, reading), reading.get("unknown", "error")
+    options = ReadOptions((*model.latent, *asked), None, unknown, *index)
     options = options.showing([node for node in showable_latent(model) if node not in asked])
     return code_records(model.network, data, workers, options._replace(**weighing))
 
@@ -296,7 +296,7 @@ def fitted(model: Any) -> FitState:
     return model.state.fit
 
 
-def clock_of(model: Model, reading: Reading) -> tuple[str | None, str | None]:
+def index_columns_of(model: Model, reading: Reading) -> tuple[str | None, str | None]:
     """The columns that hold the sequence and the time."""
     usual: tuple[str | None, str | None] = None, None
     if model.history is not None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bnfit.engine.factor_graph import wanting, with_joint_probe
+from bnfit.engine.factor_graph import wanting, with_joint_query
 from bnfit.engine.queries import RepeatedPosterior
 from bnfit.engine.runtime.threads import Workers
 from bnfit.engine.values import Values
@@ -66,7 +66,7 @@ class Query:
                     f"many entries; the limit is {MAX_TABLE_CELLS:,}. Ask for fewer targets."
                 )
             self.keys = list(product(*states) if is_joint else states[0])
-            graph = with_joint_probe(factor_graph.graph, hidden) if hidden else factor_graph.graph
+            graph = with_joint_query(factor_graph.graph, hidden) if hidden else factor_graph.graph
         self._shape, self._known = [len(each) for each in states], codes[numbers, 0].tolist()
         factor_graph.require_exact(shown, lambda _: _SUBJECT)
         with factor_graph.naming_wide_components(lambda _: _SUBJECT):

@@ -61,7 +61,7 @@ class ParsedGraph:
     notes: dict[str, Annotation] = field(default_factory=dict)
 
 
-def sketch_of(graph: object) -> ParsedGraph | None:
+def parsed_graph(graph: object) -> ParsedGraph | None:
     """None for whatever is not one of those."""
     if not isinstance(graph, str):
         return _from_networkx(graph) if hasattr(graph, "is_directed") else None

@@ -12,7 +12,7 @@ from bnfit.families.registry import UNDECLARED, categorical
 from bnfit.network.annotations import Annotation
 from bnfit.network.arrow_text import parse_arrows
 from bnfit.network.dag import merged_groups, parents_first
-from bnfit.network.foreign_graphs import sketch_of
+from bnfit.network.foreign_graphs import parsed_graph
 from bnfit.priors.choices import DEFAULT, Default, Prior
 from bnfit.utils.labels import Matcher, folded, label
 
@@ -37,12 +37,12 @@ class Network(ShownNetwork):
         *,
         tie: Iterable[Iterable[str]] = (),
     ) -> None:
-        sketch = sketch_of(edges)
-        self._build(*((sketch.nodes, sketch.edges) if sketch else read_edges(edges)), nodes)
+        parsed = parsed_graph(edges)
+        self._build(*((parsed.nodes, parsed.edges) if parsed else read_edges(edges)), nodes)
         self._finish(tie)
-        if sketch:
-            self._notes: Mapping[str, Annotation] = sketch.notes
-            for name in sketch.latent:  # how many classes each has is for `nodes` to say
+        if parsed:
+            self._notes: Mapping[str, Annotation] = parsed.notes
+            for name in parsed.latent:  # how many classes each has is for `nodes` to say
                 self._declared[name] = self._declared[name].as_latent()
 
     @staticmethod
@@ -268,8 +268,8 @@ class Network(ShownNetwork):
 
 def read_edges(edges: Any) -> tuple[list[str], list[tuple[str, str]]]:
     """The nodes in order of mention, and the (parent, child) pairs."""
-    if sketch := sketch_of(edges):
-        return sketch.nodes, sketch.edges
+    if parsed := parsed_graph(edges):
+        return parsed.nodes, parsed.edges
     if isinstance(edges, str):
         return parse_arrows(edges)
     advice = "Give arrow text such as 'a -> b', or a list of (parent, child) pairs."

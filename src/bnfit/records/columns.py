@@ -9,7 +9,7 @@ import polars as pl
 
 from bnfit.utils.arrays import Flags, Floats, Ints
 
-GLANCE_ROWS = 64
+PEEK_ROWS = 64
 FOOT_LINES = 30  # how far from its end a sheet may have notes and totals
 BATCH_CELLS = 2**22
 SEQUENCE = "sequence"
@@ -47,7 +47,7 @@ class Source(Protocol):
 
     names: Sequence[str]
 
-    def glance(self, position: int) -> Column | None:
+    def peek(self, position: int) -> Column | None:
         """The first rows of a column that might hold fractions, which are slow to code."""
 
     def read(

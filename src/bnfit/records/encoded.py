@@ -194,10 +194,10 @@ def code_tables(
     if reading.time is not None:
         if len(tables) > 1:
             require_polars_threads("join the parts of sequences")
-        frames = (pl.DataFrame(dict(table.clock)) for table in tables)
-        clock = pl.concat(frames, how="diagonal_relaxed").to_dict()
+        frames = (pl.DataFrame(dict(table.index_columns)) for table in tables)
+        index = pl.concat(frames, how="diagonal_relaxed").to_dict()
         names = reading.sequence or SEQUENCE, reading.time
-        sequences = read_sequences(clock.get("sequence"), clock["time"], names, source)
+        sequences = read_sequences(index.get("sequence"), index["time"], names, source)
         require_one_weight_each(sequences, weights, source)
     holed = [node for node, column in columns.items() if column.gaps]
     counted = slice(None) if not holed or weights.all() else weights > 0

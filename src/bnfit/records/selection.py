@@ -73,7 +73,7 @@ class Table:
     positions: Mapping[str, int]
     columns: Mapping[str, Column | pl.Series]  # by node; a series holds measurements
     weights: Floats
-    clock: Mapping[str, pl.Series]  # the sequence and the time, where there are any
+    index_columns: Mapping[str, pl.Series]  # the sequence and the time, where there are any
     ignored: tuple[str, ...]  # hidden nodes that do have a column
     origin: Origin
     doubts: Sequence[Doubt]
@@ -108,7 +108,7 @@ class Table:
                 for node, each in self.columns.items()
             },
             weights=self.weights[rows],
-            clock={role: each[rows] for role, each in self.clock.items()},
+            index_columns={role: each[rows] for role, each in self.index_columns.items()},
             origin=origin._replace(skipped_lines={}) if start else origin,
             weight_cells=None if self.weight_cells is None else self.weight_cells[rows],
         )
@@ -191,7 +191,7 @@ def read_table(network: Network, source: Source, reading: ReadOptions) -> Table:
         positions,
         columns,
         weights,
-        clock=by_role,
+        index_columns=by_role,
         ignored=tuple(node for node in reading.hidden if finder.find(node) is not None),
         origin=origin_of(source),
         doubts=doubts,
@@ -216,7 +216,7 @@ def own_weights(source: Source, taken: Collection[str]) -> str | None:
 
 def _is_measured(network: Network, node: str, source: Source, position: int) -> bool:
     if (declared := network.declaration(node)).is_undeclared:
-        return (rows := source.glance(position)) is not None and are_measurements(rows)
+        return (rows := source.peek(position)) is not None and are_measurements(rows)
     return declared.reads_numbers
 
 

@@ -30,7 +30,7 @@ _UNKNOWN = struct_type("slot row centre")  # of its own regression: its address,
 _CURSOR = struct_type("written random")
 
 
-class Components(NamedTuple):
+class MixtureTerms(NamedTuple):
     """Each is one normal term of the mixture that a missing number follows."""
 
     place: Ints  # in the flattened records
@@ -40,8 +40,8 @@ class Components(NamedTuple):
     variance: Floats
 
 
-def empty_mixtures(size: int) -> Components:
-    return Components(*np.empty((2, size), np.int64), *np.empty((3, size)))
+def empty_mixtures(size: int) -> MixtureTerms:
+    return MixtureTerms(*np.empty((2, size), np.int64), *np.empty((3, size)))
 
 
 class _Task(NamedTuple):
@@ -51,7 +51,7 @@ class _Task(NamedTuple):
     cells: Floats  # of the likelihood factors: they take log-densities, or give weights
     key: int = NO_DRAWS  # with one, unknowns are drawn, as often as their weight says
     sums: Floats = np.empty(0)
-    mixtures: Components = empty_mixtures(0)
+    mixtures: MixtureTerms = empty_mixtures(0)
 
 
 class _Scratch(NamedTuple):
@@ -88,11 +88,11 @@ def add_expected_sums(
 
 def mixtures(
     found: GaussianComponents, regressions: Floats, weights: Floats, key: int
-) -> Components:
+) -> MixtureTerms:
     groups = found.groups
     out = empty_mixtures((groups["count"] * groups["unknowns"] * groups["configurations"]).sum())
     written = _carry_out(_Task(_MIXTURES, found, regressions, weights, key, mixtures=out))
-    return Components._make(each[:written] for each in out)
+    return MixtureTerms._make(each[:written] for each in out)
 
 
 def _carry_out(task: _Task) -> int:

@@ -63,7 +63,7 @@ def _describe_max(graph: Graph, factor: int, draft: Draft) -> None:
     offset, levels = i64(graph.offset[factor]), i64(graph.states[child])
     # No level on the way is above the child's own.
     seen = draft.state[child]
-    reach = levels if seen < 0 else abs(seen - graph.scope_rest[last]) + 1
+    reach = levels if seen < 0 else abs(seen - graph.scope_distinguished[last]) + 1
     level = _level_variable(draft, child, reach)
     begin_factor(draft, offset)
     add_variable(draft, level, reach, i64(1))
@@ -73,7 +73,7 @@ def _describe_max(graph: Graph, factor: int, draft: Draft) -> None:
         for entry in range(graph.scope_start[factor], last):
             parent = i64(graph.scope_node[entry])
             state = draft.state[parent]
-            if (state < 0) == hidden and state != graph.scope_rest[entry]:
+            if (state < 0) == hidden and state != graph.scope_distinguished[entry]:
                 begin_factor(draft, offset + graph.scope_stride[entry])
                 add_node(draft, parent, levels * levels)
                 add_variable(draft, level, reach, levels)
@@ -114,7 +114,11 @@ def _describe_count(graph: Graph, factor: int, draft: Draft) -> None:
         for _ in range(states - 1):
             new_variable(draft, child)
         for counted in range(states - 1):
-            adder = graph.offset[factor] + graph.scope_rest[last] + counted * span * states * span
+            adder = (
+                graph.offset[factor]
+                + graph.scope_distinguished[last]
+                + counted * span * states * span
+            )
             begin_factor(draft, adder)
             add_node(draft, parent, span)
             if before != NONE:

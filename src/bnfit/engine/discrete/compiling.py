@@ -227,7 +227,7 @@ def _add_queries(graph: Graph, found: Components, head: int, steps: Steps) -> in
     factor = found.factors.first[head]
     while factor != NONE:
         if factor >= graph.tables:
-            queried = _number_queried(steps, graph.shares_probes) if queried == NONE else queried
+            queried = _number_queried(steps, graph.shares_queries) if queried == NONE else queried
             while addresses[slot] >= 0:
                 slot += 1
             start, known, cells = key_start(table), table.state.keys, -i64(graph.offset[factor])

@@ -58,7 +58,7 @@ def find_components(graph: Graph, codes: Codes, record: int, found: Components) 
         found.pruned[node] = False
         found.gaps[u64(gaps)] = node  # kept only if `gaps` moves on: no branch to mispredict
         gaps += state < 0
-    if gaps == 0 and len(graph.max_gates) == 0:
+    if gaps == 0 and len(graph.max_factors) == 0:
         return 0
     for gap in range(gaps - 1 if graph.infers else -1, -1, -1):
         node = found.gaps[u64(gap)]
@@ -66,7 +66,7 @@ def find_components(graph: Graph, codes: Codes, record: int, found: Components) 
             found.pruned[u64(node)] = True
         else:
             _join_neighbours(graph, found, node)
-    for factor in graph.max_gates:  # its causes are hidden even where all its nodes are observed
+    for factor in graph.max_factors:  # its causes are hidden even where all its nodes are observed
         if found.opened_by[factor] == NONE and _is_observed(graph, found, factor):
             found.opened_by[factor] = found.merged_into[factor] = factor
             found.factors.first[factor] = NONE

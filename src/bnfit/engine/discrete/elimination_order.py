@@ -51,7 +51,7 @@ class Search(NamedTuple):
     holders: Ints  # the scopes that hold each variable, perhaps merged into others since
     merged_into: Ints  # (factors + variables,)
     tournament: Ints  # (2 * variables,) a binary tree of minima over (score, variable)
-    clock: Ints  # (1,) a fresh value for each use of the next three, which spares clearing them
+    stamp: Ints  # (1,) a fresh value for each use of the next three, which spares clearing them
     scope_seen: Ints
     variable_seen: Ints
     is_neighbour: Ints
@@ -174,7 +174,7 @@ def _score(scopes: Scopes, search: Search, variable: int, attempt: int) -> float
 @noinline
 def _new_edges(scopes: Scopes, search: Search, count: int) -> float:
     """The edges missing among `search.near`, each weighed by its two ends' states."""
-    mark = search.clock[0]
+    mark = search.stamp[0]
     total = 0.0
     for neighbour in range(count):
         search.is_neighbour[search.near[neighbour]] = mark
@@ -199,7 +199,7 @@ def _neighbours(
     Stopping at `enough` cells, and forgetting spent scopes on the way, keeps a variable with
     thousands of neighbours from costing that much each time one of them goes.
     """
-    now = search.clock[0] = search.clock[0] + 1
+    now = search.stamp[0] = search.stamp[0] + 1
     search.variable_seen[u64(variable)] = now
     count, cells = 0, float(scopes.states[u64(variable)])
     first = search.holder_start[u64(variable)]

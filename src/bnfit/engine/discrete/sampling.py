@@ -54,7 +54,7 @@ def _sample_max(
     level = _pick(values, offset, levels, seed)
     for entry in range(graph.scope_start[node], last):
         state = codes[graph.scope_node[entry], record]
-        if state != graph.scope_rest[entry]:
+        if state != graph.scope_distinguished[entry]:
             row = offset + graph.scope_stride[entry] + (state * levels + level) * levels
             level = _pick(values, row, levels, seed + u64(entry + 1))
-    return i64(abs(graph.scope_rest[last] - level))
+    return i64(abs(graph.scope_distinguished[last] - level))

@@ -98,17 +98,19 @@ class Noisy(Scheme):
     is_linear = False
     is_shown_compact = True
 
-    def __init__(self, axes: Axes, rests: Sequence[int], is_or: bool) -> None:
-        """`rests` has the absent state of each parent, and then that of the node."""
-        self.axes, self._rests, self._is_or = axes, rests, is_or
-        self.signature, levels = tuple(rests), len(axes.states)
-        self._by_level = slice(None, None, -1 if rests[-1] else 1)
+    def __init__(self, axes: Axes, distinguished: Sequence[int], is_or: bool) -> None:
+        """`distinguished` has the absent state of each parent, and then that of the node."""
+        self.axes, self._distinguished, self._is_or = axes, distinguished, is_or
+        self.signature, levels = tuple(distinguished), len(axes.states)
+        self._by_level = slice(None, None, -1 if distinguished[-1] else 1)
         self._first_link = starts_of(axes.shape[:-1])
         self._is_cause = np.ones(self._first_link[-1], np.bool_)
-        self._is_cause[self._first_link[:-1] + np.array(rests[:-1], np.intp)] = False
+        self._is_cause[self._first_link[:-1] + np.array(distinguished[:-1], np.intp)] = False
         self.causes = tuple(
             (parent, state)
-            for parent, states, rest in zip(axes.parents, axes.parent_states, rests, strict=False)
+            for parent, states, rest in zip(
+                axes.parents, axes.parent_states, distinguished, strict=False
+            )
             for state in (*states[:rest], *states[rest + 1 :])
         )
         self.compact = axes.over("cause", ("leak", *(f"{node}={at}" for node, at in self.causes)))
@@ -155,21 +157,21 @@ class Noisy(Scheme):
 
     def contract(self, table: Floats) -> Floats:
         """From the rows in which at most one parent is present."""
-        rests = list(self._rests[:-1])
+        distinguished = list(self._distinguished[:-1])
         alone = [
-            table[*rests[:parent], state, *rests[parent + 1 :]]
+            table[*distinguished[:parent], state, *distinguished[parent + 1 :]]
             for parent, size in enumerate(self.axes.shape[:-1])
             for state in range(size)
-            if state != rests[parent]
+            if state != distinguished[parent]
         ]
-        below = np.array([table[*rests], *alone])[:, self._by_level].cumsum(axis=1)
+        below = np.array([table[*distinguished], *alone])[:, self._by_level].cumsum(axis=1)
         below[1:] = np.divide(below[1:], below[0], out=np.ones_like(below[1:]), where=below[0] > 0)
         below = np.minimum.accumulate(np.minimum(below, 1.0)[:, ::-1], axis=1)[:, ::-1]
         return np.asarray(np.diff(below, prepend=0.0, axis=1)[:, self._by_level])
 
     def factor(self, scope: Sequence[int], states: Sequence[int], offset: int) -> Factor:
         strides = self._head + self._first_link * len(self.axes.states) ** 2
-        return Factor(scope, offset, strides.tolist(), MAX, self._rests)
+        return Factor(scope, offset, strides.tolist(), MAX, self._distinguished)
 
     def patterns(self, batches: Sequence[Batch], offset: int) -> Patterns:
         members = len(self.axes.shape)
@@ -233,7 +235,9 @@ class Noisy(Scheme):
         self, patterns: Patterns, compiled: CompiledRecords, offset: int, workers: Workers
     ) -> None:
         """As records of this node and its parents alone. The parents' factors are always 1."""
-        one = offset + len(self.axes.states) + self._rests[-1]  # where level 0 leads to its state
+        one = (
+            offset + len(self.axes.states) + self._distinguished[-1]
+        )  # where level 0 leads to its state
         members, has_weight = range(len(self.axes.shape)), patterns.weights > 0
         factors = [
             *(Factor([at], one, [0]) for at in members[:-1]),
@@ -254,7 +258,7 @@ class Noisy(Scheme):
 
     def effects(self, block: Floats) -> Floats:
         """By row: for a noisy-OR the chance of "present", else the whole distribution."""
-        return block[..., 1 - self._rests[-1]] if self._is_or else block
+        return block[..., 1 - self._distinguished[-1]] if self._is_or else block
 
     def _link_rows(self, block: Floats) -> Floats:
         """By level, for every state of every parent. An absent one gives level 0."""

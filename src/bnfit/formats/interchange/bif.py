@@ -7,7 +7,7 @@ from typing import Any
 
 from bnfit.errors import BnfitError
 from bnfit.formats.interchange.description import Node, by_name, paired, unusable
-from bnfit.formats.interchange.from_model import Dialect, joined
+from bnfit.formats.interchange.from_model import Capabilities, joined
 from bnfit.formats.interchange.labelled_rows import (
     SPARSE_MAX,
     Entry,
@@ -30,7 +30,7 @@ _WORD = (
     r"(?!(?:network|variable|probability|property|type|discrete|default|table)\Z)"
     r"(?a:[A-Za-z_]|[0-9]++[A-DF-Za-df-z_](?<![eE]))(?a:[\w.-]*)"
 )
-DIALECT = Dialect("BIF", f"(?ia){_WORD}", f"{_WORD}|-?[0-9]{{1,9}}", HOLDS)
+CAPABILITIES = Capabilities("BIF", f"(?ia){_WORD}", f"{_WORD}|-?[0-9]{{1,9}}", HOLDS)
 
 _LINE_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _ROW = rf'\((?:[^{{}}";]++|{STRING})*+;'
@@ -83,7 +83,7 @@ def parse(text: str) -> list[Node]:
     tables = (_table(block, nodes) for block in blocks if isinstance(block, list))
     for node, entries in paired(nodes, tables):
         if node.parents and any(entry.kind == "MAX" for entry in entries):
-            node.rests, node.numbers = [0] * (len(node.parents) + 1), unusable(SPARSE_MAX)
+            node.distinguished, node.numbers = [0] * (len(node.parents) + 1), unusable(SPARSE_MAX)
         elif entries:
             labels = [nodes[parent].states or () for parent in node.parents]
             node.numbers = partial(assembled, entries, labels, len(node.states or ()))

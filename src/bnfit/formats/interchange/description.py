@@ -38,7 +38,7 @@ class Node:
     """If so, `numbers` has `intercept`, `coefficients` and `variance`, by discrete parents' row."""
     edges: list[float] | None = None
     """Where its states are intervals of a measurement, their ends, rising."""
-    rests: list[int] | None = None
+    distinguished: list[int] | None = None
     """For a noisy-MAX, the absent state of each parent and then its own. `numbers` then has a row
     for each state of each parent, and last the leak."""
     earlier: list[tuple[str, int]] = field(default_factory=list)
@@ -140,7 +140,7 @@ def levels_of(node: Node) -> list[float]:
 
 def outcomes_of(node: Node) -> list[str] | None:
     """Its state in each row, if it came as a deterministic node and still is one."""
-    if "deterministic" not in (node.note.marks or ()) or node.states is None or node.rests:
+    if "deterministic" not in (node.note.marks or ()) or node.states is None or node.distinguished:
         return None
     rows = node.numbers.reshape(-1, len(node.states))
     is_certain = np.isin(rows, (0.0, 1.0)).all()

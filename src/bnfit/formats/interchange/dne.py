@@ -23,7 +23,7 @@ from bnfit.formats.interchange.description import (
     set_levels,
     unusable,
 )
-from bnfit.formats.interchange.from_model import Dialect, joined
+from bnfit.formats.interchange.from_model import Capabilities, joined
 from bnfit.formats.interchange.spelling import WORD
 from bnfit.network.annotations import Annotation
 from bnfit.utils.arrays import MAX_STATES, Floats
@@ -40,7 +40,9 @@ from bnfit.utils.parsing import (
 )
 
 _HOLDS = "title", "position", "comment", "drawing", "experience", "edges"
-DIALECT = Dialect("DNE", WORD, WORD, (*_HOLDS, "state_titles", "state_values"), longest=30)
+CAPABILITIES = Capabilities(
+    "DNE", WORD, WORD, (*_HOLDS, "state_titles", "state_values"), longest=30
+)
 
 
 def parse(text: str) -> list[Node]:

@@ -67,7 +67,7 @@ def parse(text: str) -> list[Node]:
     nodes = by_name(block for block in blocks if isinstance(block, Node))
     for node, lines in paired(nodes, (block for block in blocks if isinstance(block, tuple))):
         if node.parents and any(re.match(r"function\W+(is\W+)?max\b", line) for line in lines):
-            node.rests, node.numbers = [0] * (len(node.parents) + 1), unusable(SPARSE_MAX)
+            node.distinguished, node.numbers = [0] * (len(node.parents) + 1), unusable(SPARSE_MAX)
         elif lines:
             node.numbers = partial(_table, lines, node, nodes)
     return list(nodes.values())

@@ -30,7 +30,7 @@ _LINES = rf"(?!\s)(?:{PRINTABLE}|[\n\t])*+(?<!\s)"
 _SPACING = 160, 120
 
 
-class Dialect(NamedTuple):
+class Capabilities(NamedTuple):
     """What a format can hold. Names, states and text must match their patterns."""
 
     title: str
@@ -43,52 +43,52 @@ class Dialect(NamedTuple):
     longest: int = 200
 
 
-def describe(model: Model, dialect: Dialect) -> list[Node]:
+def describe(model: Model, capabilities: Capabilities) -> list[Node]:
     """What the format has no place for goes into each node's `extras`, which bnfit reads back."""
     network = model.network
-    _require_holdable(model, dialect)
-    nodes = {name: _node(model, name, dialect) for name in network.nodes}
-    if "drawing" in dialect.holds:
+    _require_holdable(model, capabilities)
+    nodes = {name: _node(model, name, capabilities) for name in network.nodes}
+    if "drawing" in capabilities.holds:
         _place(nodes)
-    names = spelled(network.nodes, dialect.name, dialect.longest)
+    names = spelled(network.nodes, capabilities.name, capabilities.longest)
     changes = [(name, spelling) for name, spelling in names.items() if name != spelling]
     for name, node in nodes.items():
-        states = spelled(network.states(name) or (), dialect.state, dialect.longest)
+        states = spelled(network.states(name) or (), capabilities.state, capabilities.longest)
         changes += [(state, spelling) for state, spelling in states.items() if state != spelling]
-        _respell(node, names, states, dialect)
+        _respell(node, names, states, capabilities)
     if changes:
         shown = ", ".join(f"{old!r} as {new}" for old, new in list(dict(changes).items())[:5])
         warnings.warn(
-            f"{counted(len(dict(changes)), 'name')} had to be respelled for {dialect.title}, such "
-            f"as {shown}. Other tools see the new spelling; bnfit reads the old one back.",
+            f"{counted(len(dict(changes)), 'name')} had to be respelled for {capabilities.title}, "
+            f"such as {shown}. Other tools see the new spelling; bnfit reads the old one back.",
             ConversionWarning,
             stacklevel=3,
         )
     return list(nodes.values())
 
 
-def _require_holdable(model: Model, dialect: Dialect) -> None:
-    network, cannot = model.network, f"{dialect.title} cannot hold"
+def _require_holdable(model: Model, capabilities: Capabilities) -> None:
+    network, cannot = model.network, f"{capabilities.title} cannot hold"
     for name in network.continuous:
         if not isinstance(family := network.declaration(name), Gaussian):
             raise BnfitError(f"{cannot} the {family.title} {name!r}. Save it as .json.")
-        if "gaussian" not in dialect.holds:
+        if "gaussian" not in capabilities.holds:
             raise BnfitError(f"{cannot} the Gaussian node {name!r}. Save it as .net or .json.")
     if isinstance(network, DynamicNetwork):
-        if "dynamic" not in dialect.holds:
+        if "dynamic" not in capabilities.holds:
             raise BnfitError(f"{cannot} a dynamic network. Save it as .xdsl or .json.")
         if network.lag != 1 or network.first is not None or network.continuous:
             raise BnfitError(
-                f"bnfit writes a dynamic network as {dialect.title} only if its nodes are "
+                f"bnfit writes a dynamic network as {capabilities.title} only if its nodes are "
                 "discrete, its lag is 1 and it has no first=. Save it as .json."
             )
 
 
-def _node(model: Model, name: str, dialect: Dialect) -> Node:
+def _node(model: Model, name: str, capabilities: Capabilities) -> Node:
     network, table = model.network, model[name]
     node = Node(name, note=network.notes.get(name, Annotation()), is_latent=name in model.latent)
     if model.history is not None and name not in model.history.settings.frozen:
-        rows = experience_of(table) if "experience" in dialect.holds else None
+        rows = experience_of(table) if "experience" in capabilities.holds else None
         node.note = replace(node.note, experience=None if rows is None else (*np.ravel(rows),))
     if network.states(name) is None:
         node.is_gaussian, node.parents = True, list(network.parents(name))
@@ -101,15 +101,15 @@ def _node(model: Model, name: str, dialect: Dialect) -> Node:
     node.earlier = [(network.variable(parent), 1) for parent in lagged]
     if (bins := network.declaration(name).binning) and (edges := bins.edges):
         node.edges = rising(edges, "edges")
-    order = {each: _states(model, each, dialect) for each in (name, *table.parents)}
+    order = {each: _states(model, each, capabilities) for each in (name, *table.parents)}
     node.states = list(order[name])
 
     def arranged(own: Any, parents: list[str]) -> Floats:
         wanted = Axes(name, order[name], tuple(parents), tuple(order[each] for each in parents))
         return own.axes.rearranged(own.probs, wanted)
 
-    if _stays_noisy(model, name, dialect):
-        node.rests, node.numbers = _noisy(table, order)
+    if _stays_noisy(model, name, capabilities):
+        node.distinguished, node.numbers = _noisy(table, order)
     else:
         node.numbers = arranged(table, node.parents + lagged)
     if lagged:
@@ -117,30 +117,33 @@ def _node(model: Model, name: str, dialect: Dialect) -> Node:
     return node
 
 
-def _stays_noisy(model: Model, name: str, dialect: Dialect) -> bool:
-    if "noisy" not in dialect.holds or not isinstance(table := model[name], NoisyTable):
+def _stays_noisy(model: Model, name: str, capabilities: Capabilities) -> bool:
+    if "noisy" not in capabilities.holds or not isinstance(table := model[name], NoisyTable):
         return False
     return bool(table.parents) and all(model.network.variable(at) == at for at in table.parents)
 
 
-def _states(model: Model, name: str, dialect: Dialect) -> tuple[str, ...]:
+def _states(model: Model, name: str, capabilities: Capabilities) -> tuple[str, ...]:
     """A format that has noisy nodes wants their absent state last."""
     name = model.network.variable(name)
     table: Any = model[name]
-    is_turned = _stays_noisy(model, name, dialect) and table.scheme.signature[-1] == 0
+    is_turned = _stays_noisy(model, name, capabilities) and table.scheme.signature[-1] == 0
     return table.states[:: -1 if is_turned else 1]
 
 
 def _noisy(table: Any, order: Mapping[str, tuple[str, ...]]) -> tuple[list[int], Floats]:
     members = [*zip(table.parents, table.parent_states, strict=True), (table.name, table.states)]
-    rests = [
+    distinguished = [
         order[member].index(states[rest])
         for (member, states), rest in zip(members, table.scheme.signature, strict=True)
     ]
     leak, *causes = table.compact.probs[:, [*map(table.states.index, order[table.name])]]
-    by_cause, nothing = dict(zip(table.causes, causes, strict=True)), np.eye(len(leak))[rests[-1]]
+    by_cause, nothing = (
+        dict(zip(table.causes, causes, strict=True)),
+        np.eye(len(leak))[distinguished[-1]],
+    )
     rows = [by_cause.get((at, state), nothing) for at in table.parents for state in order[at]]
-    return rests, np.array([*rows, leak])
+    return distinguished, np.array([*rows, leak])
 
 
 def _place(nodes: Mapping[str, Node]) -> None:
@@ -161,10 +164,10 @@ def _place(nodes: Mapping[str, Node]) -> None:
 
 
 def _respell(
-    node: Node, names: Mapping[str, str], states: Mapping[str, str], dialect: Dialect
+    node: Node, names: Mapping[str, str], states: Mapping[str, str], capabilities: Capabilities
 ) -> None:
-    said, holds = node.note.to_data(), dialect.holds
-    extras = {key: each for key, each in said.items() if not _fits(key, each, node, dialect)}
+    said, holds = node.note.to_data(), capabilities.holds
+    extras = {key: each for key, each in said.items() if not _fits(key, each, node, capabilities)}
     native = {key: each for key, each in said.items() if key not in extras}
     if node.is_latent and "latent" not in holds:
         extras["latent"] = True
@@ -174,12 +177,12 @@ def _respell(
         extras["turned"] = True
     if names[node.name] != node.name:
         extras["names"] = {names[node.name]: node.name}
-        if "title" not in said and _fits("title", node.name, node, dialect):
+        if "title" not in said and _fits("title", node.name, node, capabilities):
             native["title"] = node.name
     changed = {state: state for state, spelling in states.items() if state != spelling}
     if changed or extras.keys() & {"turned", "edges"}:
         extras["states"] = {spelling: state for state, spelling in states.items()}
-    if "state_titles" not in extras and _fits("state_titles", changed, node, dialect):
+    if "state_titles" not in extras and _fits("state_titles", changed, node, capabilities):
         native["state_titles"] = changed | native.get("state_titles", {})
     for key in native.keys() & {"state_titles", "state_values"}:
         native[key] = {states[state]: each for state, each in native[key].items()}
@@ -191,21 +194,21 @@ def _respell(
         node.extras = quote(json.dumps(extras, separators=(",", ":")), safe=":,[]")
 
 
-def _fits(key: str, value: Any, node: Node, dialect: Dialect) -> bool:
+def _fits(key: str, value: Any, node: Node, capabilities: Capabilities) -> bool:
     """Whether one field of a note can be written in the format's own way."""
-    if key not in dialect.holds:
+    if key not in capabilities.holds:
         return False
     if key == "experience":
         return len(value) in (1, math.prod(rows_of(node)))
     if key == "state_values":
         return node.edges is None and set(value) == set(node.states or ())
     if key == "state_titles":
-        return set(value) <= set(node.states or ()) and _are_text(value.values(), dialect)
-    return not isinstance(value, str) or _are_text([value], dialect)
+        return set(value) <= set(node.states or ()) and _are_text(value.values(), capabilities)
+    return not isinstance(value, str) or _are_text([value], capabilities)
 
 
-def _are_text(texts: Iterable[str], dialect: Dialect) -> bool:
-    return all(re.fullmatch(dialect.text, text) for text in texts)
+def _are_text(texts: Iterable[str], capabilities: Capabilities) -> bool:
+    return all(re.fullmatch(capabilities.text, text) for text in texts)
 
 
 def joined(numbers: Any, between: str = " ") -> str:

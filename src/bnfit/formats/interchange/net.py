@@ -23,14 +23,14 @@ from bnfit.formats.interchange.description import (
     unusable,
 )
 from bnfit.formats.interchange.formulas import mean_text, regressions
-from bnfit.formats.interchange.from_model import PRINTABLE, Dialect, joined
+from bnfit.formats.interchange.from_model import PRINTABLE, Capabilities, joined
 from bnfit.network.annotations import Annotation
 from bnfit.utils.parsing import STRING, numbers_in, point_in, quoted, without_comments, words_in
 
 _NAME = r"(?!(?:net|node|potential|data|experience)\Z)[A-Za-z_][A-Za-z0-9_]*"
 _TEXT = rf'(?:(?!["\\]){PRINTABLE}|\n)*'
 _HOLDS = "position", "drawing", "experience", "gaussian", "state_values"
-DIALECT = Dialect(
+CAPABILITIES = Capabilities(
     "NET",
     _NAME,
     rf'(?:(?!["\\]){PRINTABLE})+',
@@ -44,7 +44,7 @@ _READ = re.compile(  # an expression would make Hugin overwrite the table that w
 )
 _FIELD = re.compile(rf"\w+=(?:{STRING}|[\w\s().+-])+")
 _NET_FIELDS = {"node_size": "(100 40)"}
-PLAIN = Dialect("NET", rf"(?!.*node\Z){_NAME}", r"[A-Za-z0-9_.+<>=-]+", _HOLDS)
+PLAIN = Capabilities("NET", rf"(?!.*node\Z){_NAME}", r"[A-Za-z0-9_.+<>=-]+", _HOLDS)
 """pgmpy and pyAgrum read less than Hugin does: no spaces or accents in states, for one."""
 
 

@@ -101,7 +101,7 @@ def _with_extras(node: Node) -> tuple[Node, list[str]]:
     if edges and list(originals) == node.states:
         changed.edges = [*map(float, edges)]
     # A declaration has one family. Where it is not `Latent`, the mark is kept as a note.
-    changed.is_latent = is_latent and not (node.is_gaussian or node.rests or changed.edges)
+    changed.is_latent = is_latent and not (node.is_gaussian or node.distinguished or changed.edges)
     if is_latent and not changed.is_latent:
         marks = tuple(dict.fromkeys((*(changed.note.marks or ()), "latent")))
         changed.note = replace(changed.note, marks=marks)
@@ -145,12 +145,12 @@ def _declaration(node: Node, states: list[str] | None, nodes: Mapping[str, Node]
         return Latent(1).changed(states=states)
     if states is None:
         return None
-    if node.rests is not None and node.parents:
+    if node.distinguished is not None and node.parents:
         members = [nodes[name] for name in (*node.parents, node.name)]
         if not all(each.states for each in members):
             raise BnfitError("A noisy-MAX needs states, and parents that have them.")
-        rests = zip(members, node.rests, strict=True)
-        absent = {each.name: (each.states or [])[rest] for each, rest in rests}
+        distinguished = zip(members, node.distinguished, strict=True)
+        absent = {each.name: (each.states or [])[rest] for each, rest in distinguished}
         return (NoisyOr if len(states) == 2 else NoisyMax)(states, absent)
     if node.edges is None:
         return Categorical(states)
@@ -170,7 +170,7 @@ def _tables(network: Network, nodes: Mapping[str, Node]) -> dict[str, Any]:
         try:
             if node.is_gaussian:
                 tables[name] = _regression(network, node)
-            elif node.rests is not None and node.parents:
+            elif node.distinguished is not None and node.parents:
                 tables[name] = {"rows": _noisy_rows(network, node, nodes)}
             else:
                 tables[name] = _table(network, name, node.numbers(), nodes)
@@ -193,13 +193,15 @@ def _table(network: Network, name: str, numbers: Floats, nodes: Mapping[str, Nod
 
 def _noisy_rows(network: Network, node: Node, nodes: Mapping[str, Node]) -> Floats:
     """The leak, and then each parent's states but the absent one."""
-    states, rests = node.states or [], node.rests or []
+    states, distinguished = node.states or [], node.distinguished or []
     by_parent = [nodes[parent].states or [] for parent in node.parents]
     starts = starts_of(list(map(len, by_parent)))
     rows = _shaped(node.numbers(), (starts[-1] + 1, len(states)))
     order = [-1]
-    for parent, theirs, start, rest in zip(node.parents, by_parent, starts, rests, strict=False):
-        if not np.allclose(rows[start + rest], np.arange(len(states)) == rests[-1]):
+    for parent, theirs, start, rest in zip(
+        node.parents, by_parent, starts, distinguished, strict=False
+    ):
+        if not np.allclose(rows[start + rest], np.arange(len(states)) == distinguished[-1]):
             raise BnfitError(f"{parent}={theirs[rest]} must have no effect in a noisy-MAX.")
         row_of = {state: start + at for at, state in enumerate(theirs)}
         order += [row_of[state] for state in network.states(parent) or () if state != theirs[rest]]

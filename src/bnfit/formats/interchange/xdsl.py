@@ -22,7 +22,7 @@ from bnfit.formats.interchange.description import (
     unusable,
 )
 from bnfit.formats.interchange.formulas import mean_text, regressions
-from bnfit.formats.interchange.from_model import Dialect, joined
+from bnfit.formats.interchange.from_model import Capabilities, joined
 from bnfit.formats.interchange.spelling import WORD
 from bnfit.formats.interchange.xml_tree import add, only_text, xml_text
 from bnfit.network.annotations import Annotation
@@ -30,7 +30,7 @@ from bnfit.utils.arrays import Floats, starts_of
 from bnfit.utils.parsing import numbers_in, point_in
 
 _HOLDS = "title", "position", "comment", "drawing", "noisy", "gaussian", "dynamic"
-DIALECT = Dialect("XDSL", WORD, WORD, _HOLDS)
+CAPABILITIES = Capabilities("XDSL", WORD, WORD, _HOLDS)
 
 _FROM_AGRUM = (
     "pyAgrum wrote this file, and it orders the rows of a table with several parents unlike GeNIe. "
@@ -102,7 +102,7 @@ def _read_numbers(element: Element, node: Node, nodes: dict[str, Node]) -> None:
     elif element.tag == "noisymax":
         sizes = [len(nodes[at].states or ()) if at in nodes else 0 for at in node.parents]
         ranks = _strengths(element, node.name, sizes)
-        node.rests = [*(each[-1] for each in ranks), len(node.states or ()) - 1]
+        node.distinguished = [*(each[-1] for each in ranks), len(node.states or ()) - 1]
         node.numbers = partial(_by_state, only_text(element, "parameters") or "", ranks, node)
 
 
@@ -141,7 +141,7 @@ def _read_time(
         if places.get(name) != "plate" or not (order.isdecimal() and 0 < float(order) < 1e6):
             raise BnfitError(f"<dynamic> must name a node in the plate and an order, not {name!r}.")
         node = nodes[name]
-        if order != "1" or node.earlier or node.rests or node.is_gaussian:
+        if order != "1" or node.earlier or node.distinguished or node.is_gaussian:
             node.first = unusable("Only tables with temporal arcs of order 1 are read.")
             node.numbers = node.first
         else:
@@ -158,8 +158,11 @@ def _read_time(
             )
         node.first, node.earlier = node.numbers, [(node.name, 1)]
         node.numbers = partial(_copying, node, nodes)
-        if node.rests:
-            node.rests, node.numbers = None, unusable("It is a noisy-MAX outside the plate.")
+        if node.distinguished:
+            node.distinguished, node.numbers = (
+                None,
+                unusable("It is a noisy-MAX outside the plate."),
+            )
         node.note = replace(node.note, marks=(*(node.note.marks or ()), "static"))
 
 
@@ -234,11 +237,11 @@ def _definition(node: Node, nodes: dict[str, Node]) -> tuple[str, dict[str, str]
         mean = mean_text(node.numbers["intercept"], node.numbers["coefficients"], node.parents)
         noise = f"Normal(0, {math.sqrt(node.numbers['variance'])!r})"
         return "equation", {"definition": f"{node.name}={mean} + {noise}"}
-    if node.rests:
+    if node.distinguished:
         sizes = [len(nodes[parent].states or ()) for parent in node.parents]
         ranks = [
             [*range(rest), *range(rest + 1, size), rest]
-            for size, rest in zip(sizes, node.rests, strict=False)
+            for size, rest in zip(sizes, node.distinguished, strict=False)
         ]
         order = np.concatenate([*map(np.add, starts_of(sizes), ranks), [-1]])
         strengths = joined(np.concatenate(ranks))

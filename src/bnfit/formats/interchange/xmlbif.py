@@ -5,13 +5,13 @@ from xml.etree.ElementTree import Element
 
 from bnfit.errors import BnfitError
 from bnfit.formats.interchange.description import Node, by_name, not_chance, paired
-from bnfit.formats.interchange.from_model import PRINTABLE, Dialect, joined
+from bnfit.formats.interchange.from_model import PRINTABLE, Capabilities, joined
 from bnfit.formats.interchange.properties import HOLDS, properties_of, read_properties
 from bnfit.formats.interchange.xml_tree import add, only_text, texts, xml_text
 from bnfit.utils.parsing import numbers_in
 
 _TEXT = rf"(?!\s){PRINTABLE}++(?<!\s)"
-DIALECT = Dialect("XMLBIF", _TEXT, _TEXT, HOLDS, longest=10_000)
+CAPABILITIES = Capabilities("XMLBIF", _TEXT, _TEXT, HOLDS, longest=10_000)
 
 
 def parse(root: Element) -> list[Node]:

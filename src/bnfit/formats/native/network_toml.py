@@ -8,7 +8,7 @@ from bnfit.errors import BnfitError, require_keys
 from bnfit.families.registry import family_from_data
 from bnfit.formats.native.priors import prior_from_data
 from bnfit.network.dynamic import DynamicNetwork, has_lags
-from bnfit.network.foreign_graphs import sketch_of
+from bnfit.network.foreign_graphs import parsed_graph
 from bnfit.network.static import Network, read_edges
 
 _KEYS = "edges", "first", "tie", "nodes", "prior"
@@ -45,9 +45,9 @@ def parse(text: str, load_nearby: Callable[[str], Any]) -> Network:
 
 def _as_drawn(network: Network, given: Any) -> Network:
     """With the latent marks and the notes of any DAGitty or DOT text among its edges."""
-    for sketch in filter(None, map(sketch_of, given if isinstance(given, list) else [given])):
-        latent = {name: network.declaration(name).as_latent() for name in sketch.latent}
-        network = network.redeclared(latent).with_notes({**network.notes, **sketch.notes})
+    for parsed in filter(None, map(parsed_graph, given if isinstance(given, list) else [given])):
+        latent = {name: network.declaration(name).as_latent() for name in parsed.latent}
+        network = network.redeclared(latent).with_notes({**network.notes, **parsed.notes})
     return network
 
 

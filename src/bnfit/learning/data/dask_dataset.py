@@ -23,11 +23,11 @@ from bnfit.records.columns import SEQUENCE
 from bnfit.records.encoded import Records
 from bnfit.records.schema.inference import SchemaInference
 from bnfit.records.schema.numbers import Grouping
+from bnfit.records.sources.arrays import is_instance
 from bnfit.records.sources.files import RecordFile, as_file
-from bnfit.records.sources.frames import is_instance
 from bnfit.records.sources.headers import ColumnFinder
 from bnfit.records.sources.parquet import scanned
-from bnfit.records.sources.partitions import is_repeatable, parts_of_data
+from bnfit.records.sources.partitions import is_repeatable, partitions_of
 from bnfit.utils.arrays import Floats, starts_of
 from bnfit.utils.extras import needing
 from bnfit.utils.labels import spare_name
@@ -213,7 +213,7 @@ def _partitions(data: Any, reader: Reader) -> list[Any]:
         return list(data.to_delayed())
     if not is_repeatable(data):
         raise BnfitError("A cluster needs records that it can read again: files or a Dask frame.")
-    parts = [_absolute(as_file(part)) for part in parts_of_data(data) or [data]]
+    parts = [_absolute(as_file(part)) for part in partitions_of(data) or [data]]
     slices = [parts] if reading.time else [each for part in parts for each in _slices(part)]
     return [*map(_Sealed, slices)]
 

@@ -81,9 +81,9 @@ def require_whole_weights(part: RecordBatch, weights: Floats) -> None:
     needed = observed | graph.wanted[:, None]
     for node in reversed(range(len(needed)) if len(units) else ()):
         needed[part.factor_graph.scope(node)] |= needed[node]
-    is_hidden = (needed & ~observed).any(axis=0) | needed[graph.max_gates].any(axis=0)
+    is_hidden = (needed & ~observed).any(axis=0) | needed[graph.max_factors].any(axis=0)
     if len(bad := units[is_hidden]):
-        what = "gaps or hidden causes" if len(graph.max_gates) else "gaps"
+        what = "gaps or hidden causes" if len(graph.max_factors) else "gaps"
         raise BnfitError(
             f"{part.subject(bad[0])} has {what} and the fractional weight {weights[bad[0]]:g}. "
             "Draws fill in each record that a row stands for, so such rows need whole weights."

@@ -12,7 +12,7 @@ from bnfit.errors import BnfitError, listing, never_shown
 from bnfit.families.protocol.family import Binning
 from bnfit.families.registry import MEASURED
 from bnfit.network.static import Network
-from bnfit.records.columns import GLANCE_ROWS, Column
+from bnfit.records.columns import PEEK_ROWS, Column
 from bnfit.records.forks import require_polars_threads
 from bnfit.records.schema.categories import values_in_use
 from bnfit.records.schema.histograms import Histogram, pooled
@@ -142,7 +142,7 @@ def _is_surely_measured(column: Column | pl.Series) -> bool:
         return are_measurements(column, is_part=True)
     return column.dtype != pl.String or any(
         are_measurements(Column(column.head(rows).to_list(), _NO_ROWS, "file"), is_part=True)
-        for rows in (GLANCE_ROWS, _FIRST_ROWS)
+        for rows in (PEEK_ROWS, _FIRST_ROWS)
     )
 
 

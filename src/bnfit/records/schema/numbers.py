@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from bnfit.errors import BnfitError
-from bnfit.records.columns import GLANCE_ROWS, Column, Source
+from bnfit.records.columns import PEEK_ROWS, Column, Source
 from bnfit.records.schema.regexes import matching, replaced, stripped, substituted
 from bnfit.records.schema.states import marker_of
 from bnfit.utils.arrays import Flags, Floats
@@ -48,13 +48,13 @@ def signs_in(cells: pl.Series | Column, name: str, source: Source) -> Signs:
 
 
 def _holds(text: pl.Series, mark: str) -> bool:
-    is_early = any(mark in (cell or "") for cell in text.head(GLANCE_ROWS).to_list())
+    is_early = any(mark in (cell or "") for cell in text.head(PEEK_ROWS).to_list())
     return is_early or matching(text, f"[{mark}]").any()
 
 
 def _plain_sign(text: pl.Series, marks: Sequence[str]) -> dict[tuple[str, str], int]:
     """The usual case, quickly: the column has one mark, and an early cell shows it is decimal."""
-    for row, cell in enumerate(text.head(GLANCE_ROWS).to_list() if len(marks) == 1 else ()):
+    for row, cell in enumerate(text.head(PEEK_ROWS).to_list() if len(marks) == 1 else ()):
         if _PLAIN_FRACTION.fullmatch(cell or ""):
             return {(marks[0], "decimal"): row}
     return {}
@@ -113,7 +113,7 @@ def as_numbers(series: pl.Series, name: str, grouping: Collection[tuple[str, str
         text = series.cast(pl.String, strict=False)
         marks = [mark for mark in _OTHER if (name, mark) in grouping]
         if not marks:
-            has_commas = any("," in (cell or "") for cell in text.head(GLANCE_ROWS).to_list())
+            has_commas = any("," in (cell or "") for cell in text.head(PEEK_ROWS).to_list())
             plain = replaced(text, ",", ".") if has_commas else text
             numbers = plain.cast(pl.Float64, strict=False)
             is_whole = numbers.null_count() == text.null_count()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnfit.errors import BnfitError, listing
-from bnfit.records.columns import GLANCE_ROWS, Column, StateNumber
+from bnfit.records.columns import PEEK_ROWS, Column, StateNumber
 from bnfit.utils.arrays import MAX_STATES
 from bnfit.utils.labels import (
     MARKERS,
@@ -72,7 +72,7 @@ def are_measurements(column: Column, is_part: bool = False) -> bool:
     if column.kind == "number":
         return any(not (marker_of(at) or float(at).is_integer()) for at in column.values)
     distinct = dict.fromkeys(column.values)
-    fractions = filter(_PLAIN_FRACTION.fullmatch, map(str, islice(distinct, GLANCE_ROWS)))
+    fractions = filter(_PLAIN_FRACTION.fullmatch, map(str, islice(distinct, PEEK_ROWS)))
     if column.kind == "file" and len([*fractions]) > _WIDEST_SPAN:  # the usual case, quickly
         return True
     values = numbers = 0

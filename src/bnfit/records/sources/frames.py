@@ -10,7 +10,7 @@ from bnfit.errors import BnfitError, suggestion
 from bnfit.network.static import Network
 from bnfit.records.columns import Column, Filling, Source, row_place
 from bnfit.records.sources import arrays
-from bnfit.records.sources.arrays import is_instance as is_instance
+from bnfit.records.sources.arrays import is_instance
 from bnfit.records.sources.files import RecordFile, as_file
 from bnfit.records.sources.headers import ColumnFinder, refuse_respelled_keys
 from bnfit.records.sources.parquet import lazy_batches
@@ -58,7 +58,7 @@ class _ColumnsSource(Source):
         self._keys, self._columns, self._rows, self._index = [*keys], [*columns], rows, index
         self.names = [*map(label, self._keys)]
 
-    def glance(self, position: int) -> Column | None:
+    def peek(self, position: int) -> Column | None:
         if not arrays.has_floats(cells := self._columns[position]):
             return None
         return first_numbers(arrays.plain_array(cells, self.names[position]))

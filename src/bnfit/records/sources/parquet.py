@@ -12,7 +12,7 @@ import polars as pl
 from bnfit.errors import BnfitError
 from bnfit.records.columns import (
     BATCH_CELLS,
-    GLANCE_ROWS,
+    PEEK_ROWS,
     SEQUENCE,
     Column,
     Source,
@@ -76,12 +76,12 @@ class _Slice(PolarsSource):
         super().__init__(empty, partial(_place, first, f" of {name}"))
         self._scan, self._file = scan, (name, kind)
 
-    def glance(self, position: int) -> Column | None:
+    def peek(self, position: int) -> Column | None:
         if not self._frame.to_series(position).dtype.is_float():
             return None
         with _failing_as(*self._file):
-            head = self._scan.select(pl.nth(position)).head(GLANCE_ROWS).collect()
-        return PolarsSource(head).glance(0)
+            head = self._scan.select(pl.nth(position)).head(PEEK_ROWS).collect()
+        return PolarsSource(head).peek(0)
 
     def read(
         self, coded: Sequence[int], plain: Sequence[int]

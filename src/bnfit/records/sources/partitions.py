@@ -19,7 +19,7 @@ _RECORDS_PER_BATCH = 50_000
 _NOTES = (".md", ".toml", ".crc", ".lock")  # beside the records in a folder
 
 
-def parts_of_data(data: Any) -> Iterable[Any] | None:
+def partitions_of(data: Any) -> Iterable[Any] | None:
     """The tables or files that `data` stands for, or None if it is a single one."""
     data = as_file(data)
     if isinstance(data, RecordFile):
@@ -34,7 +34,7 @@ def parts_of_data(data: Any) -> Iterable[Any] | None:
 
 
 def is_repeatable(data: Any) -> bool:
-    partitions = parts_of_data(data)
+    partitions = partitions_of(data)
     if isinstance(partitions, list | tuple):
         return all(map(is_repeatable, partitions))
     data = as_file(data)
@@ -43,7 +43,7 @@ def is_repeatable(data: Any) -> bool:
 
 def sources_of(data: Any, expected: Sequence[str], *, whole: bool = False) -> Iterator[Source]:
     """At least one. Unless `whole`, a large file or a lazy frame comes in several."""
-    partitions, has_any = parts_of_data(data), False
+    partitions, has_any = partitions_of(data), False
     if partitions is None:
         every = open_batches(data, expected, whole)
     else:

@@ -10,7 +10,7 @@ import polars as pl
 
 from bnfit.engine.runtime.threads import allowed_threads
 from bnfit.errors import BnfitError
-from bnfit.records.columns import GLANCE_ROWS, Column, Filling, Source, row_place
+from bnfit.records.columns import PEEK_ROWS, Column, Filling, Source, row_place
 from bnfit.records.forks import polars_has_threads, require_polars_threads
 from bnfit.utils.arrays import Codes, Floats, Ints
 
@@ -25,7 +25,7 @@ class PolarsSource(Source):
     def release(self) -> None:
         self._frame = self._frame.clear()
 
-    def glance(self, position: int) -> Column | None:
+    def peek(self, position: int) -> Column | None:
         series = self._frame.to_series(position)
         return first_numbers(series) if series.dtype.is_float() else None
 
@@ -118,7 +118,7 @@ def _codes(enum: pl.Expr, values: int) -> pl.Expr:
 
 
 def first_numbers(series: pl.Series) -> Column:
-    cells = series.head(GLANCE_ROWS).to_list()
+    cells = series.head(PEEK_ROWS).to_list()
     return Column(cells, np.arange(len(cells)), "number")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from bnfit.records.columns import GLANCE_ROWS, Column, Origin
+from bnfit.records.columns import PEEK_ROWS, Column, Origin
 from bnfit.records.sources.headers import distinct
 from bnfit.records.sources.polars import PolarsSource
 from bnfit.utils.labels import label
@@ -35,11 +35,11 @@ class CellsSource(PolarsSource):
         super().__init__(frame, place)
         self.names, self.origin = list(names), origin
 
-    def glance(self, position: int) -> Column | None:
+    def peek(self, position: int) -> Column | None:
         series = self._frame.to_series(position)
         if series.dtype != pl.String:
-            return super().glance(position)
-        cells = series.head(GLANCE_ROWS).to_list()
+            return super().peek(position)
+        cells = series.head(PEEK_ROWS).to_list()
         return Column(cells, np.arange(len(cells)), "file")
 
     def read(

@@ -22,7 +22,7 @@ from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError, counted
 from bnfit.records.columns import (
     BATCH_CELLS,
-    GLANCE_ROWS,
+    PEEK_ROWS,
     Column,
     Filling,
     Line,
@@ -102,7 +102,7 @@ class DelimitedSource(Source):
     def release(self) -> None:
         self._chunks.clear()
 
-    def glance(self, position: int) -> Column:
+    def peek(self, position: int) -> Column:
         cells = [row[position] for row in self._first_rows]
         return Column(cells, np.arange(len(cells)), "file")
 
@@ -142,7 +142,7 @@ class DelimitedSource(Source):
     @cached_property
     def _first_rows(self) -> list[list[str]]:
         rows = chain.from_iterable(map(self._rows, self._chunks))
-        return [cells for _, cells in islice(rows, GLANCE_ROWS - 1)]
+        return [cells for _, cells in islice(rows, PEEK_ROWS - 1)]
 
     def _parse(self, coded: Sequence[int], plain: Sequence[int], chunk: Chunk) -> _Parsed:
         text, first, lines = chunk
