@@ -101,7 +101,7 @@ def test_a_record_that_rules_out_every_class_is_an_error():
     start = bnfit.Model.from_tables(network, {"y": [0.3, 0.3, 0.4], "x": np.eye(3)})
     estimator = NetworkClassifier(network, options={"start": start, "frozen": ["x"]})
     estimator.fit(pd.DataFrame({"x": [*"uvuv"]}), [*"pqpq"])
-    with pytest.raises(ValueError, match="Row 2 of X.*never showed"):
+    with pytest.raises(ValueError, match="Row 2 of X.*never occurs"):
         estimator.predict(pd.DataFrame({"x": [*"uw"]}))
 
 

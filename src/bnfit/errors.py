@@ -17,7 +17,7 @@ class Interrupted(KeyboardInterrupt):
     """Ctrl-C during EM. `model` has the best numbers so far, to go on from with `start=`."""
 
     def __init__(self, model: Any) -> None:
-        super().__init__("The numbers so far are in this exception's .model.")
+        super().__init__("The parameters so far are in this exception's .model.")
         self.model = model
 
 
@@ -101,6 +101,6 @@ def in_bytes(cells: float) -> str:
 
 def never_shown(node: str) -> BnfitError:
     return BnfitError(
-        f"No record shows a value of {node!r}. If it is never observed, declare it latent with "
+        f"{node!r} is never observed. If it is a latent node, declare it with "
         f"nodes={{{node!r}: Latent(k)}}, or with latent=[{node!r}] if its states are declared."
     )

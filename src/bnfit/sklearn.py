@@ -1,4 +1,4 @@
-"""A classifier, an imputer and a density estimator for scikit-learn. All three take gaps."""
+"""A classifier, an imputer and a density estimator for scikit-learn. All take missing values."""
 
 import inspect
 import re
@@ -134,17 +134,10 @@ class _Estimator(BaseEstimator):
             check_consistent_length(*columns.values())
             if not columns[weights].any():
                 raise BnfitError("Every sample weight is zero, so there is nothing to learn from.")
-        options: dict[str, Any] = {
-            "prior": DEFAULT
-            if isinstance(self.prior, str) and self.prior == "auto"
-            else self.prior,
-            "estimate": self.estimate,
-            "missing": self.missing,
-            "unknown": self.unknown,
-            "restarts": self.restarts,
-            "weights": weights,
-            "seed": _seed(self.random_state),
-        }
+        options = {name: getattr(self, own) for name, own in _OWN_NAMES.items()}
+        options |= {"weights": weights, "seed": _seed(self.random_state)}
+        if isinstance(self.prior, str) and self.prior == "auto":
+            options["prior"] = DEFAULT
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             self.model_ = fit(network, columns, **options | given)
         if self.model_.trace and not self.model_.trace.converged:
@@ -195,7 +188,7 @@ class NetworkClassifier(ClassifierMixin, _Estimator):
                 f"y holds the codes {listing(self.classes_.tolist())}, and it matters here which "
                 f"state of {self.target_!r}, [{listing(states)}], each one means. Pass the states' "
                 "names. For scikit-learn's own codes, as in cross_val_predict, declare the states "
-                "in sorted order, and only those that y shows."
+                "in sorted order, and only those that occur in y."
             )
         return self
 
@@ -219,7 +212,7 @@ class NetworkClassifier(ClassifierMixin, _Estimator):
         if not totals.all():
             raise BnfitError(
                 f"Row {totals.argmin() + 1:,} of X is possible only in a state of "
-                f"{self.target_!r} that y never showed. Fit with records of that state."
+                f"{self.target_!r} that never occurs in y. Fit with records of that state."
             )
         return chosen / totals
 
@@ -272,15 +265,12 @@ def _encoder_order(states: Sequence[str]) -> list[str]:
 def _are_states_interchangeable(model: Model, node: str) -> bool:
     """Whether nothing but the records told the node's states apart."""
     network = model.network
-    for name in network.with_children([node]):
-        is_given = model[name].prior is not None and model[name].prior.kind in ("counts", "expert")
-        if (
-            is_given
-            or network.declaration(name).depends_on_order
-            or any(name in tie for tie in network.ties)
-        ):
-            return False
-    return True
+    return not any(
+        ((prior := model[name].prior) is not None and prior.kind in ("counts", "expert"))
+        or network.declaration(name).depends_on_order
+        or any(name in tie for tie in network.ties)
+        for name in network.with_children([node])
+    )
 
 
 class NetworkImputer(OneToOneFeatureMixin, TransformerMixin, _Unsupervised):
@@ -294,11 +284,9 @@ class NetworkImputer(OneToOneFeatureMixin, TransformerMixin, _Unsupervised):
         """An array of floats. If any column holds other things, a frame stays a frame."""
         columns, frame = self._columns(X), nw.from_native(X, eager_only=True, pass_through=True)
         is_frame = isinstance(frame, nw.DataFrame)
-        given = (
-            frame.rename(dict(zip(frame.columns, columns, strict=True))).to_native()
-            if is_frame
-            else columns
-        )
+        given: Any = columns
+        if is_frame:
+            given = frame.rename(dict(zip(frame.columns, columns, strict=True))).to_native()
         with self._workers() as workers:
             records = records_for(self.model_, given, workers, {"unknown": self.unknown})
             cells = self.model_.state.inference(workers).likeliest(records)

@@ -98,7 +98,7 @@ def test_gaps_that_depend_on_another_column(commute, missing, severity):
     findings = bnfit.check(bnfit.fit(commute, frame, missing=missing), frame)
     (finding,) = [each for each in findings if each.kind == "gaps-depend"]
     assert (finding.node, finding.severity) == ("storm", severity)
-    assert "depend on late" in finding.message
+    assert "depends on late" in finding.message
     assert "cannot be tested" in kinds(findings)["gaps-untestable"].message
 
 

@@ -98,7 +98,7 @@ def test_expected_counts_never_pass_for_observed_ones():
         (lambda: bnfit.posterior(model, GAPPY[1:]), "not the records"),
         (lambda: bnfit.posterior(model, GAPPY).dirichlet("A"), "mixture"),
         (lambda: bnfit.confidence(model).std("A"), "not all observed"),
-        (lambda: bnfit.posterior(bnfit.fit(A_TO_B, GAPPY, missing="mode"), GAPPY), "commonest"),
+        (lambda: bnfit.posterior(bnfit.fit(A_TO_B, GAPPY, missing="mode"), GAPPY), "the mode"),
         (lambda: bnfit.posterior(bnfit.fit(A_TO_B, GAPPY, prior=None), GAPPY), "without a prior"),
         (lambda: bnfit.posterior(bnfit.Model.from_tables("x", {"x": [1]})), "Expert"),
         (lambda: bnfit.posterior(model, GAPPY).interval("A", 95), "0.95"),

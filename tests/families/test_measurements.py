@@ -63,7 +63,7 @@ def test_gaps_that_depend_on_a_measurement_are_found():
     data = {"x": x, "y": np.where(x > 0.5, np.nan, np.sin(9 * x))}
     findings = bnfit.check(bnfit.fit("x -> y", data), data)
     assert any(
-        "Gaps in y depend on x: 100% are missing where it is highest" in each.message
+        "Missingness in y depends on x: 100% are missing where it is highest" in each.message
         for each in findings
     )
 

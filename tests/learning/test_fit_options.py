@@ -127,5 +127,5 @@ def test_a_node_that_is_almost_never_seen_is_not_left_at_a_saddle():
 )
 def test_a_node_that_no_record_shows(weights, start):
     data = {"x": [0, 0], "y": [None, None if start else "a"], "w": weights}
-    with pytest.raises(bnfit.BnfitError, match="No record shows a value of 'y'"):
+    with pytest.raises(bnfit.BnfitError, match="'y' is never observed"):
         bnfit.fit(bnfit.Network("x -> y", {"y": ["a"]}), data, weights="w", start=start)

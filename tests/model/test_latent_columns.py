@@ -44,7 +44,7 @@ def test_an_update_learns_from_it_and_the_posterior_takes_both_batches(commute, 
     updated = bnfit.update(model, second)
     shown = (second["storm"] == "yes").sum()
     assert (updated["storm"].counts - model["storm"].counts)[1] == approx(shown)
-    assert "update's records showed it" in updated.summary()
+    assert "observed in an update" in updated.summary()
     assert bnfit.posterior(updated, [first, second], draws=200).mean("storm")[1] == approx(
         0.1, abs=0.05
     )

@@ -98,7 +98,7 @@ def test_bad_input_leaves_no_file(commute, tmp_path):
         ((model, tmp_path / "model.json"), "must end in .html"),
         ((model, tmp_path / "nowhere" / "a.html"), "no folder"),
         ((model, path, commute.sample(50, seed=1)), "not the records"),
-        ((commute, path, commute.sample(50)), "numbers were given"),
+        ((commute, path, commute.sample(50)), "was not fitted"),
     ]:
         with pytest.raises(BnfitError, match=message):
             bnfit.report(*arguments)

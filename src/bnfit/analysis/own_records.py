@@ -14,11 +14,11 @@ def own_records(model: Model, data: Any) -> Records:
     if isinstance(data, Records):
         return data
     if model.history is None:
-        raise BnfitError("This model's numbers were given, so it has no records. Leave them out.")
+        raise BnfitError("This model was not fitted, so it has no records. Leave them out.")
     if not model.history.census.fingerprint:
         raise BnfitError(
             "This model's records were faded or gained states, so no table stands for them any "
-            "more. For intervals with gaps, fit all the records at once."
+            "more. For intervals with missing values, fit all the records at once."
         )
     with Workers() as workers:
         records = FitOptions.of(model).read(data, workers)

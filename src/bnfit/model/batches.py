@@ -15,7 +15,7 @@ from bnfit.utils.arrays import Cells, Ints
 
 class RecordBatch(NamedTuple):
     factor_graph: FactorGraph
-    cells: Cells  # over the structure's nodes and these units
+    cells: Cells  # over the factor graph's nodes and these units
     units: Ints | slice
     subject: Callable[[int], str]  # what to call a unit in an error
     rows: Ints | slice
@@ -30,8 +30,7 @@ class RecordBatch(NamedTuple):
     def by_row(self, found: NDArray[Any]) -> NDArray[Any]:
         """From (units, steps, ...) to the rows."""
         step, unit = self.places
-        picked: NDArray[Any] = found[unit, step]
-        return picked
+        return found[unit, step]
 
     def put_cells(self, filled: Cells, out: Cells) -> None:
         steps, units = len(filled.codes) // self.factor_graph.width, filled.codes.shape[1]
@@ -43,9 +42,9 @@ class RecordBatch(NamedTuple):
 def record_batches(
     layout: Layout, records: Records, units: Ints | None = None, *, pad: bool = True, ahead: int = 0
 ) -> Iterator[RecordBatch]:
-    """These units, or all. Sequences come in one part for each length.
+    """These units, or all. Sequences come in one batch for each length.
 
-    With `pad`, like lengths share a part: the steps added are missing, and so are pruned. Each
+    With `pad`, like lengths share a batch: the steps added are missing, and so are pruned. Each
     sequence goes on for `ahead` more steps.
     """
     sequences = records.sequences
@@ -61,10 +60,8 @@ def record_batches(
     unit_order, row_group = np.argsort(group, kind="stable"), group[sequences.of_row]
     row_order = np.argsort(row_group, kind="stable")
     keys = np.unique(group[group > 0])
-    unit_cuts, row_cuts = (
-        np.searchsorted(group[unit_order], keys),
-        np.searchsorted(row_group[row_order], keys),
-    )
+    unit_cuts = np.searchsorted(group[unit_order], keys)
+    row_cuts = np.searchsorted(row_group[row_order], keys)
     by_group = np.split(unit_order, unit_cuts)[1:], np.split(row_order, row_cuts)[1:]
     for members, rows in zip(*by_group, strict=True):
         steps = int(sequences.length[members].max()) + ahead

@@ -1,20 +1,22 @@
 """A model as plain data, which its JSON file and its pickle hold. docs/files.md describes it."""
 
-from dataclasses import asdict
+import re
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
-from bnfit.errors import BnfitError
+from bnfit.engine.discrete.elimination_order import MAX_CELLS
+from bnfit.errors import BnfitError, require_choice, require_number
 from bnfit.families.registry import family_from_data
-from bnfit.model.history_document import read_history
+from bnfit.model.history import TREATMENTS, History
 from bnfit.model.state import FitState, ModelState
 from bnfit.network.annotations import Annotation
 from bnfit.network.dynamic import DynamicNetwork
 from bnfit.network.static import Network
 from bnfit.parameters.layout import Layout
 from bnfit.utils.arrays import Floats
-from bnfit.utils.fields import amounts
+from bnfit.utils.fields import amounts, typed
 
 FORMAT, VERSION = "bnfit-model", 1
 
@@ -79,7 +81,7 @@ def _state(document: dict[str, Any]) -> ModelState:
         {name: cpd.prior for name, cpd in read.items() if cpd.prior is not None},
         {name: cpd.extra for name, cpd in read.items() if cpd.extra is not None},
         np.reshape(columns, (len(columns), 3)),
-        read_history(document, layout.network),
+        _history(document, layout.network),
     )
     return ModelState(layout, parameters, fit)
 
@@ -101,12 +103,38 @@ def _network(document: dict[str, Any]) -> Network:
     parents = {name: node.pop("parents") for name, node in nodes.items()}
     declared = {name: family_from_data(name, node) for name, node in nodes.items()}
     if "dynamic" in document:
-        edges, first = (
-            [(at, node) for node in parents for at in parents[node]],
-            document["dynamic"]["first"],
-        )
+        edges = [(at, node) for node in parents for at in parents[node]]
+        first = document["dynamic"]["first"]
         network: Network = DynamicNetwork(edges, declared, first=first, tie=document["tie"])
     else:
         network = Network.from_parents(parents, declared, document["tie"])
     notes = document.get("notes", {})
     return network.with_notes({name: Annotation.from_data(note) for name, note in notes.items()})
+
+
+def _history(document: dict[str, Any], network: Network) -> History:
+    history: History = typed(History, document, "the model")
+    settings, census, trace = history.settings, history.census, history.trace
+    require_choice("estimate", settings.estimate, ("mean", "mode"))
+    require_choice("missing", settings.missing, ("em",) if settings.latent else TREATMENTS)
+    if not isinstance(settings.approximate, bool):
+        require_number("approximate", settings.approximate, 1, MAX_CELLS)
+    require_choice("unknown", settings.unknown, ("error", "missing"))
+    is_dynamic = isinstance(network, DynamicNetwork)
+    if (settings.time is not None) != is_dynamic or (settings.sequence and not is_dynamic):
+        raise ValueError("a dynamic network has a 'time', and no other has that or a 'sequence'")
+    if not re.fullmatch("([0-9a-f]{16})?", census.fingerprint):
+        raise ValueError(f"'fingerprint' cannot be {census.fingerprint!r:.40}")
+    if not all(start.objective for start in trace.restarts):
+        raise ValueError("a start has no 'objective'")
+    if set(settings.latent) >= set(network.nodes):
+        raise ValueError("every node is latent")
+    latent, frozen = network.find_all(settings.latent), network.find_tables(settings.frozen)
+    lists = "inferred", "ignored", "shown_latent"
+    nodes: dict[str, Any] = {key: network.find_all(getattr(census, key)) for key in lists}
+    return replace(
+        history,
+        settings=replace(settings, latent=latent, frozen=frozen),
+        census=replace(census, **nodes),
+        inexact={network.find_table(name): weight for name, weight in history.inexact.items()},
+    )

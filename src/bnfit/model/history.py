@@ -11,7 +11,7 @@ TREATMENTS = ("em", "drop", "available", "mode")
 
 @dataclass(frozen=True)
 class Restart:
-    """One start's climb."""
+    """One EM run, from one start."""
 
     objective: tuple[float, ...] = field(repr=False)
     converged: bool
@@ -21,7 +21,7 @@ class Restart:
 class Trace:
     objective: tuple[float, ...] = field(repr=False)
     """After each M-step: the log-likelihood plus the prior's term. It never falls, unless
-    kernel densities are reweighted or pieces approximated."""
+    kernel densities are reweighted or components approximated."""
     log_likelihood: float
     """Of the records used, under the returned parameters."""
     iterations: int
@@ -31,7 +31,7 @@ class Trace:
     restarts: tuple[Restart, ...] = field(default=(), repr=False)
     """Every start, if there were several."""
     approximated: float = 0
-    """The weight of the records in which some piece took loopy belief propagation."""
+    """The weight of the records in which some component took loopy belief propagation."""
 
     @property
     def agreeing(self) -> int:
@@ -59,6 +59,6 @@ class History:
     census: DataSummary
     trace: Trace
     inexact: Mapping[str, float]
-    """The tables whose counts are not all observed, and the records that showed each in full."""
+    """The tables whose counts are not all observed, and the weight of complete records for each."""
     stages: int = 1
     """How many fits went into it: more than one after an update, a merge or online EM."""

@@ -1,4 +1,4 @@
-"""Questions put to a network's numbers, about coded records."""
+"""Inference on coded records, under one set of parameters."""
 
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -42,10 +42,8 @@ class Inference:
 
     def forecasts(self, records: Records, node: str, steps: int) -> Floats:
         """(sequences, steps after each one's last, states)."""
-        if (
-            len(records.unit_weights) * steps * len(self._layout.network.nodes)
-            > MAX_UNROLLED_NODES * 16
-        ):
+        nodes = len(records.unit_weights) * steps * len(self._layout.network.nodes)
+        if nodes > MAX_UNROLLED_NODES * 16:
             raise BnfitError(f"A forecast of {steps:,} steps is too large. Ask for fewer.")
         found = np.empty((len(records.unit_weights), steps, len(self.columns(node))))
         for batch in record_batches(self._layout, records, pad=False, ahead=steps):
@@ -79,13 +77,11 @@ class Inference:
         """One joint draw of every gap, given the observed cells."""
         out = Cells(*map(np.empty_like, records.cells))
         for batch in record_batches(self._layout, records):
-            codes = batch.cells.codes
-            graph = with_queries(batch.factor_graph.graph, np.arange(len(codes)), wanted=False)
-            filled, _ = self._complete(batch, graph, (codes < 0).any(axis=0), rng)
+            codes, graph = batch.cells.codes, batch.factor_graph.graph
+            queried = with_queries(graph, np.arange(len(codes)), wanted=False)
+            filled, _ = self._complete(batch, queried, (codes < 0).any(axis=0), rng)
             # What is left has nothing observed below it.
-            queries.sample_forward(
-                batch.factor_graph.graph, filled, self._values, self._workers, rng
-            )
+            queries.sample_forward(graph, filled, self._values, self._workers, rng)
             batch.put_cells(filled, out)
         return out
 
@@ -139,10 +135,8 @@ class Inference:
 
     def _posteriors(self, batch: RecordBatch, node: str, last_steps: int = 0) -> Floats:
         """(units, steps, states)."""
-        numbers, graph = (
-            _numbers(batch.factor_graph, [node])[-last_steps:],
-            batch.factor_graph.graph,
-        )
+        numbers = _numbers(batch.factor_graph, [node])[-last_steps:]
+        graph = batch.factor_graph.graph
         if self._layout.network.declaration(node).is_continuous:
             filled, variances = self._complete(batch, wanting(graph, numbers), True)
             columns = graph.column[numbers]
@@ -168,14 +162,12 @@ class Inference:
     def _refuse_any(self, batch: RecordBatch, impossible: Flags, *wording: str) -> None:
         if impossible.any():
             unit = np.flatnonzero(impossible)[:1]
-            self.refuse(
-                batch.factor_graph, batch.cells.of(unit), batch.subject(int(unit[0])), *wording
-            )
+            subject = batch.subject(int(unit[0]))
+            self.refuse(batch.factor_graph, batch.cells.of(unit), subject, *wording)
 
 
 def _numbers(factor_graph: FactorGraph, nodes: Sequence[str]) -> Ints:
     """Those of these nodes, at every step."""
     firsts = np.arange(0, len(factor_graph.graph.states), factor_graph.width)
-    return np.add.outer(
-        firsts, np.array([factor_graph.number[node] for node in nodes], int)
-    ).ravel()
+    offsets = np.array([factor_graph.number[node] for node in nodes], int)
+    return np.add.outer(firsts, offsets).ravel()

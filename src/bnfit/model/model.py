@@ -1,4 +1,4 @@
-"""A network with its numbers."""
+"""A network with its parameters."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -37,7 +37,7 @@ class Reading(TypedDict, total=False):
     """Options of the methods that take records."""
 
     latent: Sequence[str]  # nodes that need no column, and whose columns are ignored
-    unknown: str  # "missing" takes a value that is no state for a gap
+    unknown: str  # "missing" takes a value that is no state as missing
     sequence: str | None  # for a dynamic network; by default the columns of its fit
     time: str | None
 
@@ -102,7 +102,7 @@ class Model(ShownModel):
     @property
     def free_parameters(self) -> int:
         """How many numbers were free to be learned. What is tied counts once, and a `Kde` not."""
-        return sum(cpd.free_parameters for cpd in self.state.blocks() if not cpd.is_frozen)
+        return sum(cpd.free_parameters for cpd in self.state.free())
 
     def __getitem__(self, node: str) -> Cpd:
         return self.state.cpd(self.network.find_table(node))
@@ -127,7 +127,7 @@ class Model(ShownModel):
 
         For a dynamic network, that of each sequence, in the order of their first rows.
         """
-        with self._reading(data, **reading) as (records, inference):
+        with self._reading(data, reading) as (records, inference):
             return inference.log_likelihoods(records)
 
     def predict(self, data: Any, target: str, **reading: Unpack[Reading]) -> Any:
@@ -146,21 +146,18 @@ class Model(ShownModel):
     ) -> pl.DataFrame:
         """The target's probabilities at each of the `steps` after each sequence's last."""
         target, steps = self.network.find(target), require_whole("steps", steps, 1)
-        with self._reading(data, **reading) as (records, inference):
+        with self._reading(data, reading) as (records, inference):
             if (sequences := records.sequences) is None:
                 raise BnfitError("Only a DynamicNetwork can forecast. Use predict.")
             found = inference.forecasts(records, target, steps)
         sequence, time = index_columns_of(self, reading)
         times = (sequences.first_time + sequences.length)[:, None] + np.arange(steps)
-        columns: dict[Any, Any] = {time: times.ravel()}
+        columns: dict[Any, Any] = {}
         if sequences.ids is not None:
-            columns = {
-                sequence or SEQUENCE: sequences.ids[np.arange(len(times)).repeat(steps)]
-            } | columns
-        for state, probabilities in zip(
-            inference.columns(target), found.transpose(2, 0, 1), strict=True
-        ):
-            columns[spare_name(state, columns)] = probabilities.ravel()
+            columns[sequence or SEQUENCE] = sequences.ids[np.arange(len(times)).repeat(steps)]
+        columns[time] = times.ravel()
+        for position, state in enumerate(inference.columns(target)):
+            columns[spare_name(state, columns)] = found[..., position].ravel()
         return pl.DataFrame(columns)
 
     def impute(
@@ -173,7 +170,7 @@ class Model(ShownModel):
         """
         copies = None if draws is None else require_whole("draws", draws, 1)
         rng = np.random.default_rng(require_whole("seed", seed, 0))
-        with self._reading(data, **reading) as (records, inference):
+        with self._reading(data, reading) as (records, inference):
             if copies is None:
                 return records.filled(inference.likeliest(records))
             return [records.filled(inference.drawn(records, rng)) for _ in range(copies)]
@@ -217,18 +214,15 @@ class Model(ShownModel):
         for node, column in zip(nodes, codes, strict=True):
             if rates.get(node):
                 column |= -(rng.random(len(column)) < rates[node]).view(np.int8)
-        frame = frame_of_records(
-            {node: self.network.states(node) for node in nodes}, codes, numbers
-        )
+        states = {node: self.network.states(node) for node in nodes}
+        frame = frame_of_records(states, codes, numbers)
         if length is None:
             return frame
         sequence, time = index_columns_of(self, {})
-        index = zip(
-            (spare_name(sequence or SEQUENCE, nodes), spare_name(time or "time", nodes)),
-            np.divmod(np.arange(n * steps), steps),
-            strict=True,
+        names = spare_name(sequence or SEQUENCE, nodes), spare_name(time or "time", nodes)
+        return pl.DataFrame(
+            [*map(pl.Series, names, np.divmod(np.arange(n * steps), steps)), *frame]
         )
-        return pl.DataFrame([*(pl.Series(*column) for column in index), *frame])
 
     def summary(self) -> str:
         """A few lines on the records, what was inferred, convergence and unseen rows."""
@@ -242,9 +236,7 @@ class Model(ShownModel):
         return f"<Model of {counted(len(self.network.nodes), 'node')}{source}>"
 
     @contextmanager
-    def _reading(
-        self, data: Any, **reading: Unpack[Reading]
-    ) -> Iterator[tuple[Records, Inference]]:
+    def _reading(self, data: Any, reading: Reading) -> Iterator[tuple[Records, Inference]]:
         with Workers() as workers:
             records = records_for(self, data, workers, reading)
             yield records, self.state.inference(workers)
@@ -278,7 +270,7 @@ def predictions(
     target = model.network.find(target)
     if hides_target:
         reading = reading | {"latent": (*model.network.find_all(reading.get("latent", ())), target)}
-    with model._reading(data, **reading) as (records, inference):
+    with model._reading(data, reading) as (records, inference):
         found = inference.posteriors(records, target)
     columns = dict(zip(inference.columns(target), found.T, strict=True))
     return records.source.frame(columns), records.source
@@ -290,8 +282,8 @@ def fitted(model: Any) -> FitState:
         raise BnfitError(f"This takes a fitted Model, not a {type(model).__name__}.")
     if model.state.fit is None:
         raise BnfitError(
-            "This model has given numbers and no statistics. To refine it with records, fit with "
-            "prior=Expert(model, strength)."
+            "This model's parameters were supplied, so it has no statistics. To refine it with "
+            "records, fit with prior=Expert(model, strength)."
         )
     return model.state.fit
 

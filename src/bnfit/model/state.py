@@ -12,7 +12,7 @@ from bnfit.utils.arrays import Floats
 
 
 class FitState(NamedTuple):
-    """What a fitted model holds beyond its numbers."""
+    """What a fitted model holds beyond its parameters."""
 
     statistics: Statistics
     priors: Mapping[str, Prior]  # by the owner of each block
@@ -24,7 +24,7 @@ class FitState(NamedTuple):
 class ModelState(NamedTuple):
     layout: Layout
     parameters: Parameters
-    fit: FitState | None = None  # None for given numbers
+    fit: FitState | None = None  # None for supplied parameters
 
     def cpd(self, table: str) -> Cpd:
         position, fit = self.layout.position[table], self.fit
@@ -44,6 +44,15 @@ class ModelState(NamedTuple):
     def blocks(self) -> list[Cpd]:
         """Each block of parameters once, as the CPD of its owner."""
         return [*map(self.cpd, self.layout.owners())]
+
+    def free(self) -> list[Cpd]:
+        """The blocks that are not frozen."""
+        return [cpd for cpd in self.blocks() if not cpd.is_frozen]
+
+    def as_draw(self) -> Parameters:
+        """The parameters, in the form that posterior draws take."""
+        pairs = zip(self.layout.families, self.parameters, strict=True)
+        return tuple(cpds.to_draw(own) for cpds, own in pairs)
 
     def inference(self, workers: Workers) -> Inference:
         return Inference(self.layout, self.layout.values(self.parameters), workers)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bnfit.errors import counted
 from bnfit.families.protocol.cpd import Cpd, Prior
-from bnfit.model.history import History, Settings, Trace
+from bnfit.model.history import History, Trace
 from bnfit.model.state import ModelState
 from bnfit.records.totals import DataSummary
 
@@ -15,30 +15,27 @@ _MOST = 6  # items of a kind that are spelled out
 
 _TREATMENTS = {
     "drop": "complete records only",
-    "available": "complete families only",
-    "mode": "gaps filled with the commonest value",
+    "available": "each node where it and its parents are observed",
+    "mode": "missing values imputed by the mode",
 }
 
 
 def summary_of(state: ModelState) -> dict[str, list[str]]:
     """The lines of each topic that has any."""
     network, history = state.layout.network, state.fit and state.fit.history
-    free = [cpd for cpd in state.blocks() if not cpd.is_frozen]
-    free_parameters = sum(cpd.free_parameters for cpd in free)
-    size = [
-        (len(network.nodes), "node"),
-        (len(network.edges), "edge"),
-        (free_parameters, "free parameter"),
-    ]
-    topics = {"Network": [", ".join(counted(*each) for each in size)]}
+    free = state.free()
+    free_parameters = counted(sum(cpd.free_parameters for cpd in free), "free parameter")
+    nodes, edges = counted(len(network.nodes), "node"), counted(len(network.edges), "edge")
+    topics = {"Network": [f"{nodes}, {edges}, {free_parameters}"]}
     topics["Tied"] = [_some(group) for group in network.ties]
     if history is not None:
         census, settings, trace = history.census, history.settings, history.trace
+        has_prior = any(cpd.prior is not None for cpd in free)
         topics |= {
             "Records": [_records(census, trace)],
             "Skipped": _skipped(census),
             "Encoding": [", ".join(census.encodings)] if census.encodings else [],
-            "Gaps": [_gaps(census)],
+            "Missing": [_gaps(census)],
             "Outside": [
                 f"{node}: {counted(values, 'value')} beyond its outer edges, put in the end bins"
                 for node, values in census.outside_bins.items()
@@ -46,14 +43,14 @@ def summary_of(state: ModelState) -> dict[str, list[str]]:
             "Latent": [
                 node
                 + " (its column was ignored)" * (node in census.ignored)
-                + " (but an update's records showed it)" * (node in census.shown_latent)
+                + " (but observed in an update)" * (node in census.shown_latent)
                 for node in settings.latent
             ],
             "Inferred": [
                 f"{node}: {_some(network.states(node) or ['Gaussian'])}" for node in census.inferred
             ],
             "Frozen": [_some(settings.frozen)] if settings.frozen else [],
-            "Estimate": [_estimate(settings, free)],
+            "Estimate": [f"posterior {settings.estimate}" if has_prior else "maximum likelihood"],
             "Prior": _priors([each for each in free if each.is_parametric]),
             "Fit": _fit(history),
             "Unseen": _unseen([cpd.compact for cpd in free]),
@@ -102,15 +99,8 @@ def _gaps(census: DataSummary) -> str:
         return skipped or "none"
     markers = ", ".join(f"{cells:,} {marker!r}" for marker, cells in census.gaps.items())
     cells = counted(sum(census.gaps.values()), "cell")
-    return f"{cells} in {counted(census.incomplete_rows, 'row')} ({markers})" + (
-        skipped and f"; {skipped}"
-    )
-
-
-def _estimate(settings: Settings, tables: Sequence[Cpd]) -> str:
-    if all(table.prior is None for table in tables):
-        return "maximum likelihood"
-    return f"posterior {settings.estimate}"
+    rows = counted(census.incomplete_rows, "row")
+    return f"{cells} in {rows} ({markers})" + (skipped and f"; {skipped}")
 
 
 def _priors(tables: Sequence[Cpd]) -> list[str]:
@@ -141,12 +131,10 @@ def _fit(history: History) -> list[str]:
         method = f"EM did NOT converge in {steps}"
     elif settings.missing != "em":
         method = f"counted, {_TREATMENTS[settings.missing]}"
+    elif trace.iterations == 1 and not history.inexact:
+        method = "counted"
     else:
-        method = (
-            "counted"
-            if trace.iterations == 1 and not history.inexact
-            else f"EM converged in {steps}"
-        )
+        method = f"EM converged in {steps}"
     is_rough = trace.approximated or (history.stages > 1 and history.inexact)
     lines = [f"{method}; log-likelihood {'about ' * bool(is_rough)}{trace.log_likelihood:,.3f}"]
     if history.stages > 1:

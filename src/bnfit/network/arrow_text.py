@@ -76,7 +76,7 @@ def _read_chain(
         )
     if re.search(r">n(,n)+>", outline):
         raise BnfitError(
-            f"The comma in {chain!r} is ambiguous. Part edges with ';' as in 'a -> b; c -> d', "
+            f"The comma in {chain!r} is ambiguous. Separate edges as in 'a -> b; c -> d', "
             "or group nodes with braces as in 'a -> {b, c} -> d'."
         )
     nodes.extend(name for names in groups for name in names)

@@ -138,9 +138,8 @@ class Network(ShownNetwork):
     def matcher(self, node: str) -> Matcher:
         """Finds the node's states, by their labels or else by their display names."""
         states, note = self.states(node) or (), self._notes.get(node)
-        return Matcher(
-            states, [*map(note.state_titles.get, states)] if note and note.state_titles else ()
-        )
+        titles = [*map(note.state_titles.get, states)] if note and note.state_titles else ()
+        return Matcher(states, titles)
 
     def declaration(self, node: str) -> Family:
         return self._declared[self.variable(self.find_table(node))]
@@ -169,12 +168,13 @@ class Network(ShownNetwork):
     def find_table(self, name: object) -> str:
         if isinstance(name, str) and name in self._parents:
             return name
-        if (position := self._matcher.find(name)) is None and (node := self._titled(name)):
+        if (position := self._matcher.find(name)) is not None:
+            return self._tables[position]
+        by_title = {folded(title): node for node, title in self.titles.items()}
+        if node := by_title.get(folded(label(name))):
             return node
-        if position is None:
-            hint = suggestion(name, self._tables) or f" Its nodes are {listing(self._tables)}."
-            raise BnfitError(f"The network has no node {name!r}.{hint}")
-        return self._tables[position]
+        hint = suggestion(name, self._tables) or f" Its nodes are {listing(self._tables)}."
+        raise BnfitError(f"The network has no node {name!r}.{hint}")
 
     @property
     def titles(self) -> dict[str, str]:
@@ -182,9 +182,6 @@ class Network(ShownNetwork):
         titles = {node: note.title for node, note in self._notes.items() if note.title}
         uses = Counter(map(folded, [*titles.values(), *self._tables]))
         return {node: title for node, title in titles.items() if uses[folded(title)] == 1}
-
-    def _titled(self, name: object) -> str | None:
-        return {folded(title): node for node, title in self.titles.items()}.get(folded(label(name)))
 
     def find_tables(self, names: object) -> tuple[str, ...]:
         """The tables that one name, or several, mean."""
@@ -252,11 +249,8 @@ class Network(ShownNetwork):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Network):
             return NotImplemented
-        return (self._parents, self._declared, set(map(frozenset, self._ties))) == (
-            other._parents,
-            other._declared,
-            set(map(frozenset, other._ties)),
-        )
+        ours, theirs = (set(map(frozenset, each._ties)) for each in (self, other))
+        return (self._parents, self._declared, ours) == (other._parents, other._declared, theirs)
 
     def __hash__(self) -> int:
         return hash(frozenset(self._parents.items()))

@@ -26,9 +26,9 @@ from bnfit.records.encoded import Records
 
 _FOLDS = 5
 _SPLITS = 3
-_MANY_PARENTS = 9  # with so many, records seldom show them all, and need not
+_MANY_PARENTS = 9  # with so many, they are seldom all observed, and need not be
 _OTHER_PRIORS = "laplace", "jeffreys", BDeu(1)
-_FEWEST_RECORDS = 10  # for the checks that refit to parts of them
+_FEWEST_RECORDS = 10  # for the checks that refit to subsets of them
 
 
 def check(model: Model, data: Any = None, *, precision: float = 0.05, seed: int = 0) -> Findings:
@@ -38,11 +38,8 @@ def check(model: Model, data: Any = None, *, precision: float = 0.05, seed: int 
     records, it also refits to parts of them. Other records are scored as a held-out set.
     """
     history = fitted(model).history
-    precision, seed = (
-        require_number("precision", precision, 1e-6, 1),
-        require_whole("seed", seed, 0),
-    )
-    free = [cpd for cpd in model.state.blocks() if not cpd.is_frozen]
+    precision = require_number("precision", precision, 1e-6, 1)
+    seed, free = require_whole("seed", seed, 0), model.state.free()
     near_latent, nodes = model.state.layout.sharing(model.network.with_children(model.latent)), {}
     findings = [*how_em_ended(history)]
     for cpd in free:
@@ -110,15 +107,12 @@ class _Trials:
             yield Finding("low", "splits-unchecked", None, message, f"Score other {units}.", 0.0)
             return
         progress.update("Cross-validating", 0.1)
-        yield from self.held_out()
-        progress.update("Splitting the records", 0.5)
-        yield from self.stability(precision)
-
-    def held_out(self) -> Iterator[Finding]:
         found, weights = held_out_scores(self._options, self._records, _FOLDS, self._workers)
         training = mean_score(self._model, self._records, self._workers)
         held_out = float((found * weights).sum() / self._records.weights.sum())
         yield self._gap(training, held_out, f"In {_FOLDS}-fold cross-validation")
+        progress.update("Splitting the records", 0.5)
+        yield from self.stability(precision)
 
     def _gap(self, training: float, held_out: float, how: str) -> Finding:
         scores = {"training": training, "held_out": held_out, "gap": training - held_out}
@@ -129,10 +123,8 @@ class _Trials:
             message = f"{how}, and some were impossible: held-out log-likelihood is minus infinity."
             return Finding("high", "held-out", None, message, "Fit with a prior.")
         # A density's logarithm depends on the units, so there a column counts as one nat.
-        columns = len(self._records.columns)
-        share = scores["gap"] / (
-            columns if self._model.network.continuous else max(-training, 1e-9)
-        )
+        scale = len(self._records.columns) if self._model.network.continuous else -training
+        share = scores["gap"] / max(scale, 1e-9)
         severity = graded(share, 0.05, 0.15)
         return Finding(
             severity,
@@ -150,9 +142,8 @@ class _Trials:
         rng, moves = np.random.default_rng(self._seed), []
         for _ in range(_SPLITS):
             halves = map(self._records.reweighted, deal_folds(self._records.unit_weights, 2, rng))
-            moves.append(
-                self._distances(*(learn(self._options, half, self._workers) for half in halves))
-            )
+            fits = (learn(self._options, half, self._workers) for half in halves)
+            moves.append(self._distances(*fits))
         found = {node: float(np.mean([each[node] for each in moves])) for node in moves[0]}
         self._measures["split_difference"] = found
         for node, distance in found.items():
@@ -188,7 +179,7 @@ class _Trials:
     def _distances(self, first: Model, second: Model) -> dict[str, float]:
         """The largest difference in a row, averaged by the records that fall in each row."""
         distances = {}
-        for cpd in (cpd for cpd in self._model.state.blocks() if not cpd.is_frozen):
+        for cpd in self._model.state.free():
             node, weights = cpd.name, np.asarray(cpd.numbers().records) + 1e-300
             by_row = cpd.distance(first[node], second[node]).ravel()
             distances[node] = float((by_row * weights).sum() / weights.sum())

@@ -62,12 +62,11 @@ class Findings(ShownFindings):
         return json.dumps(asdict(self), ensure_ascii=False, allow_nan=False, indent=1)
 
     def text(self, most: int | None = _MOST_IN_TEXT) -> str:
+        pad = 8 * " "
         blocks = [
-            textwrap.fill(
-                f"{each.severity.upper():<8}{each.message}", 100, subsequent_indent=8 * " "
-            )
+            textwrap.fill(f"{each.severity.upper():<8}{each.message}", 100, subsequent_indent=pad)
             + "\n"
-            + textwrap.indent(textwrap.fill(f"Remedy: {each.remedy}", 92), 8 * " ")
+            + textwrap.indent(textwrap.fill(f"Remedy: {each.remedy}", 92), pad)
             for each in self.findings[:most]
         ]
         if len(blocks) < len(self):

@@ -1,4 +1,4 @@
-"""Whether any amount of data could determine the tables round a latent node.
+"""Whether any amount of data could determine the tables around a latent node.
 
 They are locally identified if every change to them changes some record's probability: if the
 gradients of records' log-probabilities span all the free parameters. That rank is the same at
@@ -46,7 +46,7 @@ def unidentified(model: Model, workers: Workers) -> Iterator[Finding]:
             "high",
             "not-identified",
             model.latent[0] if len(model.latent) == 1 else None,
-            f"The latent {names} is not identified: the tables round it have {dimension} free "
+            f"The latent {names} is not identified: the tables around it have {dimension} free "
             f"parameters, but any amount of data determines only {rank}. Quite different tables "
             "fit equally well, so do not interpret these.",
             "Use fewer classes, give it more observed children (three, for two classes), or fix "
@@ -66,7 +66,7 @@ def _by_children(model: Model) -> Iterator[Finding]:
                 "not-identified",
                 node,
                 f"The latent {node!r} is not identified by so few children: quite different "
-                "numbers fit equally well, so do not interpret these.",
+                "parameters fit equally well, so do not interpret these.",
                 "Give it three observed children or more.",
             )
 
@@ -80,19 +80,14 @@ def _rank(
     )
     values, dimension = layout.values(parameters), sum(at.dimension for at in scores.values())
     graph = layout.factor_graph(network.lag + _STEPS if isinstance(network, DynamicNetwork) else 1)
-    codes = (
-        Inference(layout, values, workers)
-        .sampled(graph, _RECORDS_A_PARAMETER * dimension + 200, rng)
-        .codes
-    )
+    count = _RECORDS_A_PARAMETER * dimension + 200
+    codes = Inference(layout, values, workers).sampled(graph, count, rng).codes
     for node in (*model.latent, *network.continuous):
         codes[graph.number[node] :: graph.width] = MISSING
 
     def gradient(record: Codes) -> Floats:
-        compiled, cells = (
-            layout.no_records(),
-            graph.blank(1)._replace(codes=record.reshape(-1, 1).copy()),
-        )
+        compiled = layout.no_records()
+        cells = graph.blank(1)._replace(codes=record.reshape(-1, 1).copy())
         with graph.naming_wide_components(lambda _: "A complete record"):
             compiled.add(Batch(graph.graph, cells, np.ones(1), 1 * (record < 0)), workers)
         statistics = layout.statistics(EStep(compiled, workers).run(values), parameters)

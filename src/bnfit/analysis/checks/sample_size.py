@@ -12,7 +12,7 @@ from bnfit.families.protocol.findings import Finding, graded
 from bnfit.model.history import SAME_OPTIMUM, History
 
 Z = 1.959964  # a 95% interval reaches this many standard errors
-_FEW_WHOLE, _LEAST_WHOLE_SHARE = 50, 0.1  # records a row; and of all its records
+_FEW_COMPLETE, _LEAST_COMPLETE_SHARE = 50, 0.1  # records a row; and of all its records
 
 
 def support_of(table: Cpd, records: float, precision: float) -> Support:
@@ -44,10 +44,9 @@ def thin_rows(
     table: Cpd, support: Support, precision: float, history: History
 ) -> Iterator[Finding]:
     """Expected counts carry less than observed ones, so with those its figures are bounds."""
-    best, about = (
-        ("no better than", "At least") if table.name in history.inexact else ("about", "About")
-    )
-    intervals = "its posterior, which may be far wider" if about == "At least" else "intervals"
+    is_bound = table.name in history.inexact
+    best, about = ("no better than", "At least") if is_bound else ("about", "About")
+    intervals = "its posterior, which may be far wider" if is_bound else "intervals"
     what, unit, scale, plain, _ = table.wording
     units = "sequences" if history.settings.time and table.name.endswith("]") else "records"
     name, rows = table.name, counted(support.rows, "row")
@@ -74,33 +73,29 @@ def thin_rows(
             f"±{scale * Z * support.typical_error:.2f}{unit}. "
             f"Of its {rows}, {support.rows_under_5:,} had under 5 records, "
             f"{support.rows_under_20:,} under 20 and {support.rows_under_100:,} under 100; the "
-            "smallest had "
-            f"{round(support.smallest_row, 2):,g}. The prior's share is {support.prior_share:.0%}.",
+            f"smallest had {round(support.smallest_row, 2):,g}. "
+            f"The prior's share is {support.prior_share:.0%}.",
             f"{about} {float(f'{support.more_records:.2g}'):,.0f} more {units} would give "
             f"even the worst row seen ±{scale * precision:.2g}. Or report "
-            f"{intervals}{fewer}, or use an "
-            "Expert prior.",
+            f"{intervals}{fewer}, or use an Expert prior.",
             support.typical_error,
         )
 
 
 def rarely_complete(table: Cpd, history: History) -> Iterator[Finding]:
-    """Gaps can leave a table open however many records there are."""
-    whole, total = (
-        history.inexact.get(table.name, math.inf),
-        float(np.sum(np.asarray(table.counts))),
-    )
-    rows = table.unseen.size
-    if whole < min(_FEW_WHOLE * rows, _LEAST_WHOLE_SHARE * total):
+    """Missing values can leave a table undetermined however many records there are."""
+    complete = history.inexact.get(table.name, math.inf)
+    total, rows = float(np.sum(np.asarray(table.counts))), table.unseen.size
+    if complete < min(_FEW_COMPLETE * rows, _LEAST_COMPLETE_SHARE * total):
         yield Finding(
-            "high" if whole < rows else "medium",
+            "high" if complete < rows else "medium",
             "seldom-whole",
             table.name,
-            f"{table.name}: only {whole:,.3g} of its {total:,.0f} records show it together with "
-            "all its parents, so its numbers rest mostly on inference, and may be far less sure "
-            "than its counts suggest.",
-            "Read them with the intervals of posterior(model, data), or collect whole records.",
-            0.5 * (1 - whole / (_FEW_WHOLE * rows)),
+            f"{table.name} is observed together with all its parents in only {complete:,.3g} of "
+            f"its {total:,.0f} records, so its parameters rest mostly on inference, and may be far "
+            "less certain than its counts suggest.",
+            "Read them with the intervals of posterior(model, data), or collect complete records.",
+            0.5 * (1 - complete / (_FEW_COMPLETE * rows)),
         )
 
 

@@ -1,7 +1,7 @@
 """How sure a model's numbers are."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -131,11 +131,11 @@ class Posterior:
 
     def _values(self, tables: Sequence[str], chosen: Ints) -> Iterator[Values]:
         """Under these draws of these tables. Few draws are copied at a time."""
-        layout, parameters, _ = self.model.state
+        layout = self._layout
         owners = [name for name in layout.owners(tables) if not self.model[name].is_frozen]
         require_room(2 * self._draws, sum(self.model[name].block.size for name in owners))
         draws = {name: self._draws_of(name) for name in owners}
-        fits = [cpds.to_draw(own) for cpds, own in zip(layout.families, parameters, strict=True)]
+        fits = self.model.state.as_draw()
         step = min(_COPIED // layout.size + 1, _MOST_COPIES)
         for some in np.split(chosen, range(step, len(chosen), step)):
             flats = [np.tile(own, (len(some), 1)) for own in fits]
@@ -164,9 +164,8 @@ class Posterior:
     def _diagnostic(self, cpd: Cpd, which: int, if_exact: float) -> Floats:
         found = np.full(cpd.reported(cpd.block, True).shape, float(if_exact))
         if not self.is_exact(cpd.name):
-            numbers = cpd.standardised(
-                self._layout.family(cpd.name).from_draw(self._sampled(cpd.name))
-            )
+            blocks = self._layout.family(cpd.name).from_draw(self._sampled(cpd.name))
+            numbers = cpd.standardised(blocks)
             found.flat[:] = mixing(numbers.reshape(*numbers.shape[:2], -1))[which]
         return found
 
@@ -189,13 +188,12 @@ def sampled_nodes(model: Model) -> list[str]:
     return [cpd.name for cpd in cpds if cpd.is_parametric and not cpd.is_frozen]
 
 
-def sampled_spans(model: Model, only: Collection[str] | None = None) -> dict[str, slice]:
+def sampled_spans(model: Model, only: str | None = None) -> dict[str, slice]:
     """Where each sampled block lies in a draw."""
     layout = model.state.layout
-    owners = layout.owners(node for node in sampled_nodes(model) if only is None or node in only)
-    starts = starts_of(
-        [math.prod(layout.family(at).parameters.shapes[at]) for at in owners]
-    ).tolist()
+    owners = layout.owners(node for node in sampled_nodes(model) if only in (None, node))
+    sizes = [math.prod(layout.family(at).parameters.shapes[at]) for at in owners]
+    starts = starts_of(sizes).tolist()
     return dict(zip(owners, map(slice, starts, starts[1:]), strict=True))
 
 

@@ -1,4 +1,4 @@
-"""`compare`: which prior, network or treatment of gaps predicts new records best."""
+"""`compare`: which prior, network or treatment of missing values predicts new records best."""
 
 import math
 from collections.abc import Mapping
@@ -55,17 +55,14 @@ def compare(
     )
     fits = {
         name: [
-            (
-                _describe(choice, graph),
-                FitOptions.in_memory(graph, prior=choice, missing=treatment, **options),
-            )
+            FitOptions.in_memory(graph, prior=choice, missing=treatment, **options)
             for choice, treatment in product(priors, treatments)
         ]
         for name, graph in networks.items()
     }
     if not (networks and priors and treatments):
         raise BnfitError("There is nothing to compare: a list of choices is empty.")
-    firsts = {name: each[0][1] for name, each in fits.items()}
+    firsts = {name: each[0] for name, each in fits.items()}
     rows: list[dict[str, Any]] = []
     scores = []
     with Workers(next(iter(firsts.values())).threads) as workers, Progress() as progress:
@@ -75,19 +72,14 @@ def compare(
         for name, candidates in fits.items():
             records = read[name]
             criteria = _criteria(firsts[name], records, workers)
-            for described, fit in candidates:
+            for fit, (choice, _) in zip(candidates, product(priors, treatments), strict=True):
                 progress.update("Cross-validating", len(rows) / len(fits) / len(candidates))
                 found, weights = held_out_scores(fit, records, folds, workers)
                 scores.append(found)
                 per_row = weights.sum() / records.weights.sum()  # below 1 for sequences
-                choice = {
-                    "network": str(name),
-                    "prior": described,
-                    "missing": fit.missing,
-                }
-                rows.append(
-                    choice | {"held_out": per_row * np.average(found, weights=weights)} | criteria
-                )
+                held_out = per_row * np.average(found, weights=weights)
+                row = {"network": str(name), "prior": _describe(choice, networks[name])}
+                rows.append(row | {"missing": fit.missing, "held_out": held_out} | criteria)
     best = scores[int(np.argmax([row["held_out"] for row in rows]))]
     paired = [_paired(found * per_row, best * per_row, weights) for found in scores]
     frame = pl.DataFrame(rows)
@@ -116,7 +108,7 @@ def _refuse_models_of_one_graph(networks: Mapping[Any, Any], read: Mapping[Any, 
         if has_numbers and _outline(read[one].network) == _outline(read[other].network):
             raise BnfitError(
                 f"{one!r} and {other!r} have one graph. compare fits each network afresh, and so "
-                "would ignore their numbers and call them equal. To score models as they are, "
+                "would ignore their parameters and call them equal. To score models as they are, "
                 "take each one's log_likelihood of records that neither was fitted to, or run "
                 "bnfit score."
             )
@@ -135,11 +127,8 @@ def _outcomes(records: Records, node: str) -> object:
     if node not in records.columns:
         return None
     declared = records.network.declaration(node)
-    return (
-        bool(declared.states),
-        declared.binning and declared.binning.edges,
-        records.columns[node].gaps,
-    )
+    edges = declared.binning and declared.binning.edges
+    return bool(declared.states), edges, records.columns[node].gaps
 
 
 def _criteria(options: FitOptions, records: Records, workers: Workers) -> dict[str, float | None]:

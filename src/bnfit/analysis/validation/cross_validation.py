@@ -1,7 +1,5 @@
 """Scores of records, and of those held out of a fit."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from bnfit.engine.runtime.threads import Workers
@@ -32,14 +30,10 @@ def held_out_scores(
 
     The folds depend on the weights and the seed alone, so two fits' results pair up.
     """
-
-    require_folds(float(np.ceil(records.unit_weights).sum()), folds)
-
-    def by_fold() -> Iterator[tuple[Floats, Floats]]:
-        weights = records.unit_weights
-        for held in deal_folds(weights, folds, np.random.default_rng(options.seed)):
-            model = learn(options, records.reweighted(weights - held), workers)
-            yield scores(model, records.reweighted(held), workers)
-
-    found, weights = map(np.concatenate, zip(*by_fold(), strict=True))
+    weights, by_fold = records.unit_weights, []
+    require_folds(float(np.ceil(weights).sum()), folds)
+    for held_out in deal_folds(weights, folds, np.random.default_rng(options.seed)):
+        model = learn(options, records.reweighted(weights - held_out), workers)
+        by_fold.append(scores(model, records.reweighted(held_out), workers))
+    found, weights = map(np.concatenate, zip(*by_fold, strict=True))
     return found, weights

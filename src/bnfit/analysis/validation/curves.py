@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from bnfit.analysis.uncertainty.frequentist import confidence
-from bnfit.analysis.uncertainty.sampling import Chain, require_posterior
+from bnfit.analysis.uncertainty.sampling import require_posterior, sampled_posterior
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import require_level, require_whole
 from bnfit.learning.driver import learn
@@ -38,23 +38,23 @@ def learning_curve(
     fit, rows = FitOptions.in_memory(network, **options), []
     with Workers(fit.threads) as workers, Progress() as progress:
         records = fit.read(data, workers)
-        whole, total = learn(fit, records, workers), len(records.unit_weights)
-        whole[node].frequency(state, given)  # refuses what has none
+        full, total = learn(fit, records, workers), len(records.unit_weights)
+        full[node].frequency(state, given)  # refuses what has none
         if fit.latent:  # so that the classes keep their numbers along the curve
-            fit = fit.changed(start=whole, starts=1)
+            fit = fit.changed(start=full, starts=1)
         for size in np.unique(np.geomspace(max(total, 1), 1, points).round()):
             progress.update(f"Fitting to {size:,.0f} records", size / max(total, 1))
-            part = records.reweighted(records.unit_weights * (np.arange(total) < size))
-            cpd = (model := learn(fit, part, workers))[node]
+            first = records.reweighted(records.unit_weights * (np.arange(total) < size))
+            cpd = (model := learn(fit, first, workers))[node]
             if cpd.prior is None:
                 low, high = confidence(model).interval(node, level)
             else:
                 require_posterior(model)
-                found = Chain(model, part, workers, [cpd.name]).posterior(
-                    draws, fit.seed, 4, Progress()
+                found = sampled_posterior(
+                    model, first, workers, Progress(), draws, fit.seed, only=cpd.name
                 )
                 low, high = found.interval(node, level)
             entry, estimate, frequency = cpd.frequency(state, given)
-            rows.append((part.weights.sum(), estimate, low[entry], high[entry], frequency))
+            rows.append((first.weights.sum(), estimate, low[entry], high[entry], frequency))
     columns = dict.fromkeys(["records", "estimate", "low", "high", "frequency"], pl.Float64)
     return pl.DataFrame(rows, columns, orient="row")
