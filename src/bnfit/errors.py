@@ -10,11 +10,33 @@ from typing import Any
 
 
 class BnfitError(Exception):
-    """Bad input. The message names the cause and the way out."""
+    """Bad input. The message names the cause and the way out.
+
+    Examples:
+        >>> import bnfit
+        >>> try:
+        ...     bnfit.Network("a -> b -> a")
+        ... except bnfit.BnfitError as error:
+        ...     print(error)
+        The network has a cycle: a -> b -> a. Remove or reverse one of its edges.
+    """
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during EM. `model` has the best numbers so far, to go on from with `start=`."""
+    """Ctrl-C during EM.
+
+    Attributes:
+        model: The `Model` with the best parameters so far. Pass it as `start=` to resume.
+
+    Examples:
+        >>> import bnfit
+        >>> try:
+        ...     model = bnfit.fit("jam -> late", "examples/mornings.csv")
+        ... except bnfit.Interrupted as stopped:
+        ...     model = stopped.model
+        >>> model["late"].parents
+        ('jam',)
+    """
 
     def __init__(self, model: Any) -> None:
         super().__init__("The parameters so far are in this exception's .model.")
@@ -22,17 +44,38 @@ class Interrupted(KeyboardInterrupt):
 
 
 class ConvergenceWarning(UserWarning):
-    """An iterative method stopped at its limit, before it had converged."""
+    """An iterative method stopped at its limit, before it had converged.
+
+    Examples:
+        >>> import warnings
+        >>> import bnfit
+        >>> with warnings.catch_warnings(action="ignore", category=bnfit.ConvergenceWarning):
+        ...     model = bnfit.fit("storm -> jam -> late", "examples/mornings.csv", max_iter=1)
+        >>> model.trace.converged
+        False
+    """
 
 
 class ConversionWarning(UserWarning):
-    """A network had to change its form to pass from one tool to another."""
+    """A network had to change its form to pass from one tool to another.
+
+    Examples:
+        To refuse any such change, make the warning an error:
+
+        >>> import warnings
+        >>> import bnfit
+        >>> model = bnfit.fit("jam -> late", "examples/mornings.csv")
+        >>> with warnings.catch_warnings(action="error", category=bnfit.ConversionWarning):
+        ...     bnfit.save(model, "late.bif")
+        >>> bnfit.load("late.bif").network.edges
+        (('jam', 'late'),)
+    """
 
 
 def warn(message: str, category: type[Warning]) -> None:
     """At the line of the user's call, however deep in bnfit the cause lies."""
     frame, level = sys._getframe(), 1
-    while frame.f_back is not None and frame.f_globals["__name__"].startswith("bnfit."):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("bnfit."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

@@ -151,14 +151,45 @@ class _Estimator(BaseEstimator):
 
 
 class NetworkClassifier(ClassifierMixin, _Estimator):
-    """Predicts one node from the others. Without a network it is naive Bayes.
+    """Predicts one node from the others.
 
-    `y` is the network's one node that is neither a column of `X` nor latent, and may have gaps.
-    `nodes` adds declarations, and `options` has further arguments of `bnfit.fit`.
+    Args:
+        network: A network as for `bnfit.fit`, but not a dynamic one. By default, naive Bayes.
+        nodes: Further declarations, such as `{"age": Kde()}`.
+        prior: As for `bnfit.fit`. "auto" leaves a network file's own prior in force.
+        estimate: The "mean" or the "mode" of the posterior.
+        missing: The treatment of missing values, as for `bnfit.fit`.
+        unknown: For a value that is not a state: "missing" or "error".
+        restarts: How many starts EM tries, as for `bnfit.fit`.
+        random_state: The seed, a `RandomState` or None.
+        options: A dict of other arguments of `bnfit.fit`, such as `{"max_iter": 5000}`.
+
+    Attributes:
+        model_: The fitted `Model`.
+        classes_: The classes that occur in `y`, sorted.
+        target_: The name of the node that `y` stands for.
+
+    Examples:
+        >>> from bnfit.sklearn import NetworkClassifier
+        >>> X, y = [["jam"], ["jam"], ["clear"], ["clear"]], ["late", "late", "late", "early"]
+        >>> NetworkClassifier(prior="none").fit(X, y).predict_proba([["clear"]]).round(2).tolist()
+        [[0.5, 0.5]]
     """
 
     @_as_input_errors()
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the network's parameters.
+
+        Args:
+            X: A frame or array of shape (records, features). A frame's columns are matched to nodes
+                by name, and an array's are x0, x1, ...
+            y: The classes, of shape (records,), which may have missing values. It is the network's
+                one node that is neither a column of `X` nor latent.
+            sample_weight: Frequency weights, of shape (records,).
+
+        Returns:
+            This estimator.
+        """
         columns = self._columns(X, is_fit=True)
         if y is None:
             raise BnfitError("A classifier requires y to be passed, but the target y is None.")
@@ -202,7 +233,14 @@ class NetworkClassifier(ClassifierMixin, _Estimator):
 
     @_as_input_errors()
     def predict_proba(self, X: Any) -> Floats:
-        """By `classes_`. A declared state that `y` never showed is ruled out."""
+        """Each class's probability. A declared state that never occurs in `y` is ruled out.
+
+        Args:
+            X: Records with the columns that `fit` was given.
+
+        Returns:
+            An array of shape (records, classes), in the order of `classes_`.
+        """
         columns = self._columns(X)
         with self._workers():
             found = self.model_.predict(columns, self.target_, unknown=self.unknown)
@@ -217,6 +255,14 @@ class NetworkClassifier(ClassifierMixin, _Estimator):
         return chosen / totals
 
     def predict(self, X: Any) -> Any:
+        """Each record's most probable class.
+
+        Args:
+            X: Records with the columns that `fit` was given.
+
+        Returns:
+            An array of shape (records,).
+        """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
@@ -235,6 +281,17 @@ class NetworkClassifier(ClassifierMixin, _Estimator):
 class _Unsupervised(_Estimator):
     @_as_input_errors()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the network's parameters.
+
+        Args:
+            X: A frame or array of shape (records, features). A frame's columns are matched to nodes
+                by name, and an array's are x0, x1, ...
+            y: Ignored.
+            sample_weight: Frequency weights, of shape (records,).
+
+        Returns:
+            This estimator.
+        """
         columns = self._columns(X, is_fit=True)
         root = "class" if "class" in (self.nodes or ()) else spare_name("class", columns)
         network = self._network(columns, root)
@@ -274,14 +331,41 @@ def _are_states_interchangeable(model: Model, node: str) -> bool:
 
 
 class NetworkImputer(OneToOneFeatureMixin, TransformerMixin, _Unsupervised):
-    """Fills each gap with its most probable state, or its mean, given the rest of its record.
+    """Fills each missing value with its most probable state, or its mean, given its record.
 
-    Without a network it fits three latent classes, or `nodes={"class": Latent(k)}`.
+    Args:
+        network: A network as for `bnfit.fit`, but not a dynamic one. By default, three latent
+            classes, or `nodes={"class": Latent(k)}`.
+        nodes: Further declarations, such as `{"age": Kde()}`.
+        prior: As for `bnfit.fit`. "auto" leaves a network file's own prior in force.
+        estimate: The "mean" or the "mode" of the posterior.
+        missing: The treatment of missing values, as for `bnfit.fit`.
+        unknown: For a value that is not a state: "missing" or "error".
+        restarts: How many starts EM tries, as for `bnfit.fit`.
+        random_state: The seed, a `RandomState` or None.
+        options: A dict of other arguments of `bnfit.fit`, such as `{"max_iter": 5000}`.
+
+    Attributes:
+        model_: The fitted `Model`.
+
+    Examples:
+        >>> from bnfit.sklearn import NetworkImputer
+        >>> X = [["jam", "late"], ["clear", "early"], ["jam", None]]
+        >>> NetworkImputer("x0 -> x1", prior="laplace").fit_transform(X)[2].tolist()
+        ['jam', 'late']
     """
 
     @_as_input_errors()
     def transform(self, X: Any) -> Any:
-        """An array of floats. If any column holds other things, a frame stays a frame."""
+        """Fill the missing values in the columns that are nodes.
+
+        Args:
+            X: Records with the columns that `fit` was given.
+
+        Returns:
+            An array of floats shaped like `X`. If any value is not a number, a frame for a frame
+            and an object array for an array.
+        """
         columns, frame = self._columns(X), nw.from_native(X, eager_only=True, pass_through=True)
         is_frame = isinstance(frame, nw.DataFrame)
         given: Any = columns
@@ -302,24 +386,67 @@ class NetworkImputer(OneToOneFeatureMixin, TransformerMixin, _Unsupervised):
 
 
 class NetworkDensity(DensityMixin, _Unsupervised):
-    """Scores records by their log-likelihood, with gaps summed out.
+    """Scores records by their log-likelihood, with missing values marginalised out.
 
-    Without a network it fits three latent classes, or `nodes={"class": Latent(k)}`.
+    Args:
+        network: A network as for `bnfit.fit`, but not a dynamic one. By default, three latent
+            classes, or `nodes={"class": Latent(k)}`.
+        nodes: Further declarations, such as `{"age": Kde()}`.
+        prior: As for `bnfit.fit`. "auto" leaves a network file's own prior in force.
+        estimate: The "mean" or the "mode" of the posterior.
+        missing: The treatment of missing values, as for `bnfit.fit`.
+        unknown: For a value that is not a state: "missing" or "error".
+        restarts: How many starts EM tries, as for `bnfit.fit`.
+        random_state: The seed, a `RandomState` or None.
+        options: A dict of other arguments of `bnfit.fit`, such as `{"max_iter": 5000}`.
+
+    Attributes:
+        model_: The fitted `Model`.
+
+    Examples:
+        >>> from bnfit.sklearn import NetworkDensity
+        >>> density = NetworkDensity("x0", prior="none").fit([["no"], ["no"], ["no"], ["yes"]])
+        >>> density.score_samples([["no"], ["yes"]]).round(3).tolist()
+        [-0.288, -1.386]
     """
 
     @_as_input_errors()
     def score_samples(self, X: Any) -> Floats:
+        """Each record's natural log-likelihood.
+
+        Args:
+            X: Records with the columns that `fit` was given.
+
+        Returns:
+            An array of shape (records,).
+        """
         columns = self._columns(X)
         with self._workers():
             return self.model_.log_likelihood(columns, unknown=self.unknown)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The mean over the records."""
+        """The mean log-likelihood of the records.
+
+        Args:
+            X: Records with the columns that `fit` was given.
+            y: Ignored.
+
+        Returns:
+            The mean of `score_samples`, as a float.
+        """
         return float(self.score_samples(X).mean())
 
     @_as_input_errors()
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Any:
-        """A Polars frame with a column for each node, the latent ones too."""
+        """Draw random records.
+
+        Args:
+            n_samples: How many.
+            random_state: A seed, a `RandomState` or None.
+
+        Returns:
+            A Polars frame with `n_samples` rows and a column for each node, latent ones included.
+        """
         check_is_fitted(self)
         with self._workers():
             return self.model_.sample(n_samples, _seed(random_state))

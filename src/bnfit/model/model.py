@@ -43,9 +43,18 @@ class Reading(TypedDict, total=False):
 
 
 class Model(ShownModel):
-    """A network with its numbers. It never changes; get one from `fit`, `load` or `from_tables`.
+    """A network with its parameters.
 
-    `model[node]` is that node's table, and iterating gives the tables' names.
+    It is immutable; get one from `fit`, `load` or `from_tables`. `model[node]` is that node's
+    conditional distribution, and iterating gives the tables' names. All inference is exact.
+
+    Examples:
+        >>> import bnfit
+        >>> network = bnfit.Network("jam -> late", {"jam": ["no", "yes"], "late": ["no", "yes"]})
+        >>> tables = {"jam": [0.8, 0.2], "late": [[0.95, 0.05], [0.5, 0.5]]}
+        >>> model = bnfit.Model.from_tables(network, tables)
+        >>> round(model.query("jam", given={"late": "yes"})["yes"], 3)
+        0.714
     """
 
     def __init__(self, state: ModelState) -> None:
@@ -63,12 +72,19 @@ class Model(ShownModel):
 
     @classmethod
     def from_tables(cls, network: NetworkLike, tables: Mapping[str, Any]) -> "Model":
-        """A model with given numbers: for each node an array, the parents' axes and then its own.
+        """Make a model from parameters that you supply.
 
-        A node without declared states gets "0", "1", ... A row may miss 1 by rounding. A noisy
-        node may take `{"leak": ..., "strengths": ...}`, and any compact one `{"rows": ...}`. A
-        Gaussian takes `{"intercept": ..., "coefficients": ..., "variance": ...}`, and a `Kde` a
-        density from `bnfit.kde`, or nested lists of them by parent.
+        Args:
+            network: A `Network`, a `Model` (for its graph and states), arrow text or a list of
+                edges. A node without declared states gets "0", "1", ...
+            tables: For each node an array, with the parents' axes and then its own. A row's sum may
+                miss 1 by rounding. A noisy node may take `{"leak": ..., "strengths": ...}`, and any
+                compact one `{"rows": ...}`. A Gaussian takes `{"intercept": ..., "coefficients":
+                ..., "variance": ...}`, and a `Kde` a density from `bnfit.kde`, or nested lists of
+                them by parent.
+
+        Returns:
+            A `Model` without counts, history or trace.
         """
         network = as_network(network)
         if not isinstance(tables, Mapping):
@@ -84,27 +100,38 @@ class Model(ShownModel):
 
     @property
     def network(self) -> Network:
+        """The graph, with every node's states and family."""
         return self.state.layout.network
 
     @property
     def history(self) -> History | None:
-        """How the model was learned, or None if its numbers were given."""
+        """How the model was learned, or None if its parameters were supplied."""
         return self.state.fit and self.state.fit.history
 
     @property
     def trace(self) -> Trace | None:
+        """The fit's log-likelihood and convergence, or None if the parameters were supplied."""
         return None if self.history is None else self.history.trace
 
     @property
     def latent(self) -> tuple[str, ...]:
+        """The nodes that are latent, by declaration or by the `latent=` of the fit."""
         return self.network.latent if self.history is None else self.history.settings.latent
 
     @property
     def free_parameters(self) -> int:
-        """How many numbers were free to be learned. What is tied counts once, and a `Kde` not."""
+        """How many parameters were free. Tied ones count once, and a `Kde` has none."""
         return sum(cpd.free_parameters for cpd in self.state.free())
 
     def __getitem__(self, node: str) -> Cpd:
+        """A node's conditional distribution.
+
+        Args:
+            node: A node's name, or that of a first step's table such as `"weather[0]"`.
+
+        Returns:
+            An object of the node's family, such as a `Table` or a `GaussianNode`.
+        """
         return self.state.cpd(self.network.find_table(node))
 
     def __iter__(self) -> Iterator[str]:
@@ -113,38 +140,81 @@ class Model(ShownModel):
     def query(
         self, target: str | Sequence[str], given: Mapping[str, Any] | None = None
     ) -> dict[Any, float]:
-        """The exact distribution of a node, by state; or of a list of nodes, by tuple of states.
+        """The exact distribution of a target, given evidence.
 
-        A continuous node gives its "mean", its "std" and quantiles from "2.5%" to "97.5%".
         In a dynamic network, names have their step: `"weather[3]"`.
+
+        Args:
+            target: A node, or a list of discrete nodes for their joint distribution.
+            given: The evidence, as a dict of values by node.
+
+        Returns:
+            A dict of probabilities by state, or by tuple of states for a list of nodes. A
+            continuous target gives its "mean", "std", "2.5%", "25%", "50%", "75%" and "97.5%".
         """
         query = Query(self.state.layout, target, given)
         answer = query.answer(self.state.layout.values(self.state.parameters))
         return dict(zip(query.keys, answer.tolist(), strict=True))
 
     def log_likelihood(self, data: Any, **reading: Unpack[Reading]) -> Floats:
-        """The natural logarithm of each record's probability, with its gaps summed out.
+        """Each record's natural log-probability, with missing values marginalised out.
 
-        For a dynamic network, that of each sequence, in the order of their first rows.
+        Args:
+            data: A path, a pandas, Polars or Arrow table, a dict of columns or a list of dicts.
+            **reading: `latent` lists nodes that need no column, and whose columns are ignored.
+                `unknown="missing"` reads a value that is not a state as missing. `sequence` and
+                `time` name the index columns for a dynamic network, by default those of the fit.
+
+        Returns:
+            An array of shape (records,), with `-inf` for an impossible record. For a dynamic
+            network, (sequences,), in the order of their first rows.
         """
         with self._reading(data, reading) as (records, inference):
             return inference.log_likelihoods(records)
 
     def predict(self, data: Any, target: str, **reading: Unpack[Reading]) -> Any:
-        """A frame with a column of probabilities for each state of `target`, and a row a record.
+        """The target's distribution in each record, ignoring the target's own column.
 
-        A continuous target has the columns `mean` and `std`. Its own column is ignored.
+        Args:
+            data: A path, a pandas, Polars or Arrow table, a dict of columns or a list of dicts.
+            target: A node's name.
+            **reading: `latent`, `unknown`, `sequence` and `time`, as for `log_likelihood`.
+
+        Returns:
+            A frame with a row for each record and a column of probabilities for each state, or the
+            columns `mean` and `std` for a continuous target. It is a pandas or Arrow table if
+            `data` is one, and otherwise Polars.
         """
         return predictions(self, data, target, reading, hides_target=True)[0]
 
     def smooth(self, data: Any, target: str, **reading: Unpack[Reading]) -> Any:
-        """As `predict`, but given the target's own cells too: those of a whole sequence."""
+        """As `predict`, but given the target's own values too: those of a whole sequence.
+
+        Args:
+            data: A path, a pandas, Polars or Arrow table, a dict of columns or a list of dicts.
+            target: A node's name.
+            **reading: `latent`, `unknown`, `sequence` and `time`, as for `log_likelihood`.
+
+        Returns:
+            A frame like that of `predict`.
+        """
         return predictions(self, data, target, reading, hides_target=False)[0]
 
     def forecast(
         self, data: Any, target: str, steps: int = 1, **reading: Unpack[Reading]
     ) -> pl.DataFrame:
-        """The target's probabilities at each of the `steps` after each sequence's last."""
+        """For a dynamic network, the target's distribution after the end of each sequence.
+
+        Args:
+            data: A path, a pandas, Polars or Arrow table, a dict of columns or a list of dicts.
+            target: A node's name.
+            steps: How many steps ahead to go.
+            **reading: `latent`, `unknown`, `sequence` and `time`, as for `log_likelihood`.
+
+        Returns:
+            A Polars frame with `steps` rows for each sequence. Its columns are the sequence (if
+            `data` has that column), the time, and those of `predict`.
+        """
         target, steps = self.network.find(target), require_whole("steps", steps, 1)
         with self._reading(data, reading) as (records, inference):
             if (sequences := records.sequences) is None:
@@ -163,10 +233,19 @@ class Model(ShownModel):
     def impute(
         self, data: Any, *, draws: int | None = None, seed: int = 0, **reading: Unpack[Reading]
     ) -> Any:
-        """A copy of `data` with each gap given its most probable state, or its mean.
+        """Fill each missing value with its most probable state, or its mean.
 
         Where those states together are impossible, the record gets its most probable completion.
-        With `draws`, a list of that many copies, each filled by a joint random draw.
+
+        Args:
+            data: A path, a pandas, Polars or Arrow table, a dict of columns or a list of dicts.
+            draws: If given, make this many copies, each filled by a joint random draw instead.
+            seed: For the random draws.
+            **reading: `latent`, `unknown`, `sequence` and `time`, as for `log_likelihood`.
+
+        Returns:
+            A copy of `data` of the same kind (a Polars frame for a file), or with `draws` a list of
+            copies.
         """
         copies = None if draws is None else require_whole("draws", draws, 1)
         rng = np.random.default_rng(require_whole("seed", seed, 0))
@@ -183,9 +262,17 @@ class Model(ShownModel):
         gaps: float | Mapping[str, float] = 0.0,
         length: int | None = None,
     ) -> pl.DataFrame:
-        """`n` random records; for a dynamic network, `n` sequences of `length` steps.
+        """Draw random records.
 
-        `gaps` is the chance that a cell is null: one for all, or by node.
+        Args:
+            n: How many records; for a dynamic network, how many sequences.
+            seed: For the random draws.
+            gaps: The probability that a value is missing: one for all nodes, or a dict by node.
+            length: The steps of each sequence. A dynamic network needs it, and no other takes it.
+
+        Returns:
+            A Polars frame with `n` rows and a column for each node, latent ones included. For a
+            dynamic network it has `n * length` rows, and starts with sequence and time columns.
         """
         nodes, n = self.network.nodes, require_whole("The number of records", n, 0)
         if isinstance(self.network, DynamicNetwork) == (length is None):
@@ -225,7 +312,11 @@ class Model(ShownModel):
         )
 
     def summary(self) -> str:
-        """A few lines on the records, what was inferred, convergence and unseen rows."""
+        """Describe the records, what was inferred, the prior, convergence and unseen rows.
+
+        Returns:
+            A few lines of text, which `print(model)` also shows.
+        """
         return as_text(summary_of(self.state))
 
     def __str__(self) -> str:

@@ -15,11 +15,24 @@ _AT_STEP = re.compile(r"(.*?)(?<!\s)\s*\[\s*([0-9]{1,9})\s*\]", re.DOTALL)
 
 
 class DynamicNetwork(Network):
-    """One slice of nodes, repeated over time with the same tables.
+    """A dynamic Bayesian network: one time slice, repeated with the same tables.
 
-    An edge from an earlier slice has its lag in brackets: `"weather[t-1] -> weather -> umbrella"`.
-    At the first steps such a parent does not exist yet, so the node has a table of its own there,
-    such as `model["weather[0]"]`. `first` gives step 0 other edges, and all its nodes own tables.
+    At the first steps a parent in an earlier slice does not exist yet, so its child has a table of
+    its own there, such as `model["weather[0]"]`.
+
+    Args:
+        edges: As for `Network`. A parent in an earlier slice has its lag in brackets:
+            `"weather[t-1] -> weather -> umbrella"`.
+        nodes: A dict from names to lists of states or to declarations such as `Latent(3)`, or a
+            list of names. It may add nodes that have no edge.
+        first: Other edges for step 0. Every node then has a table of its own there.
+        tie: Groups of nodes. Those in a group share one table, with their parents paired in order.
+
+    Examples:
+        >>> import bnfit
+        >>> network = bnfit.DynamicNetwork("weather[t-1] -> weather -> umbrella")
+        >>> network.parents("weather"), network.parents("weather[0]")
+        (('weather[t-1]',), ())
     """
 
     def __init__(

@@ -23,11 +23,19 @@ Declaration: TypeAlias = Family | Iterable[Any] | None
 class Network(ShownNetwork):
     """A directed acyclic graph, with what is known about each node before any record is seen.
 
-    `edges` is arrow text (`"storm -> jam -> late; roadwork -> jam"`) or (parent, child) pairs;
-    or DAGitty or DOT text, a bnlearn model string or a NetworkX graph.
-    Parents keep the order in which their edges are given. `nodes` maps names to lists of states
-    or to declarations such as `Latent(3)`, and may add nodes that have no edge. The nodes in each
-    group of `tie` share one table, with their parents paired in order.
+    Args:
+        edges: Arrow text (`"storm -> jam -> late; roadwork -> jam"`), (parent, child) pairs,
+            DAGitty or DOT text, a bnlearn model string or a NetworkX graph. Parents keep the order
+            in which their edges are given.
+        nodes: A dict from names to lists of states or to declarations such as `Latent(3)`, or a
+            list of names. It may add nodes that have no edge.
+        tie: Groups of nodes. Those in a group share one table, with their parents paired in order.
+
+    Examples:
+        >>> import bnfit
+        >>> network = bnfit.Network("storm -> jam; roadwork -> jam", {"jam": ["no", "yes"]})
+        >>> network.parents("jam"), network.states("jam")
+        (('storm', 'roadwork'), ('no', 'yes'))
     """
 
     def __init__(
@@ -98,14 +106,17 @@ class Network(ShownNetwork):
 
     @property
     def edges(self) -> tuple[tuple[str, str], ...]:
+        """The (parent, child) pairs."""
         return tuple((parent, node) for node in self._nodes for parent in self._parents[node])
 
     @property
     def ties(self) -> tuple[tuple[str, ...], ...]:
+        """The groups of nodes that share a table."""
         return self._ties
 
     @property
     def latent(self) -> tuple[str, ...]:
+        """The nodes that are declared latent."""
         return tuple(node for node in self._nodes if self._declared[node].is_latent)
 
     @property
@@ -129,10 +140,25 @@ class Network(ShownNetwork):
         return self._notes
 
     def parents(self, node: str) -> tuple[str, ...]:
+        """A node's parents.
+
+        Args:
+            node: A node's name.
+
+        Returns:
+            A tuple of names, in the order in which their edges were given.
+        """
         return self._parents[self.find_table(node)]
 
     def states(self, node: str) -> tuple[str, ...] | None:
-        """The declared states. None where the records decide, and for a continuous node."""
+        """A node's declared states.
+
+        Args:
+            node: A node's name.
+
+        Returns:
+            A tuple of names. None where the records decide, and for a continuous node.
+        """
         return self.declaration(node).states
 
     def matcher(self, node: str) -> Matcher:
@@ -142,6 +168,14 @@ class Network(ShownNetwork):
         return Matcher(states, titles)
 
     def declaration(self, node: str) -> Family:
+        """How a node is declared.
+
+        Args:
+            node: A node's name.
+
+        Returns:
+            Its family, such as a `Categorical` or a `Gaussian`.
+        """
         return self._declared[self.variable(self.find_table(node))]
 
     def variable(self, name: str) -> str:
@@ -232,6 +266,14 @@ class Network(ShownNetwork):
         )
 
     def redeclared(self, declarations: Mapping[str, Family]) -> Self:
+        """A copy in which some nodes are declared anew.
+
+        Args:
+            declarations: A dict from node names to families, such as `{"delay": Gaussian()}`.
+
+        Returns:
+            A network of the same class, with the same edges.
+        """
         changed = copy.copy(self)
         changed._declared = self._declared | dict(declarations)
         return changed

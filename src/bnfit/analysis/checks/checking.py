@@ -32,10 +32,25 @@ _FEWEST_RECORDS = 10  # for the checks that refit to subsets of them
 
 
 def check(model: Model, data: Any = None, *, precision: float = 0.05, seed: int = 0) -> Findings:
-    """Findings on how far a fitted model can be trusted, the weightiest first, each with a remedy.
+    """Diagnose how far a fitted model can be trusted.
 
-    `precision` is the wanted half-width of a 95% interval on an entry. Given the model's own
-    records, it also refits to parts of them. Other records are scored as a held-out set.
+    Args:
+        model: A fitted model.
+        data: The model's own records, for the checks that refit to subsets of them. Other records
+            are scored as a held-out set.
+        precision: The wanted half-width of a 95% interval on an entry.
+        seed: For the random splits.
+
+    Returns:
+        `Findings`, the most serious first, each with a remedy.
+
+    Examples:
+        >>> import bnfit
+        >>> records = {"late": ["no", "no", "no", "yes"]}
+        >>> model = bnfit.fit("late", records, prior="none")
+        >>> finding = bnfit.check(model)[0]
+        >>> finding.severity, finding.kind, finding.node
+        ('high', 'thin-rows', 'late')
     """
     history = fitted(model).history
     precision = require_number("precision", precision, 1e-6, 1)

@@ -15,31 +15,59 @@ _MOST_IN_TEXT = 12
 
 @dataclass(frozen=True)
 class Support:
-    """How well the records cover one node's table. With gaps, the counts are expected ones."""
+    """How well the records cover one node's table, as `findings.nodes[node]`.
+
+    With missing values the counts are expected ones, so the figures are optimistic.
+
+    Examples:
+        >>> import bnfit
+        >>> records = {"late": ["no", "no", "no", "yes"]}
+        >>> model = bnfit.fit("late", records, prior="none")
+        >>> support = bnfit.check(model).nodes["late"]
+        >>> support.rows, support.smallest_row, support.rows_under_5
+        (1, 4.0, 1)
+    """
 
     rows: int
+    """The number of parent configurations."""
     smallest_row: float
+    """The fewest records in a row."""
     unseen_rows: int
+    """How many rows have no records."""
     rows_under_5: int
+    """How many rows have under 5 records."""
     rows_under_20: int
+    """How many have under 20."""
     rows_under_100: int
+    """How many have under 100."""
     prior_share: float
     """The prior's part in a row's estimate, averaged over rows."""
     typical_error: float
     """The standard error of an entry, in the row that a new record is likely to fall in."""
     records_for_5_a_row: int
+    """The fewest records that could give every row 5."""
     records_for_100_a_row: int
-    """The least that these take, with the records spread evenly."""
+    """The fewest records that could give every row 100."""
     more_records: int
     """About how many more would give every row reached so far the precision asked for."""
 
 
 @dataclass(frozen=True, repr=False)
 class Findings(ShownFindings):
-    """A sequence of `Finding`, the weightiest first."""
+    """What `check` returns: a sequence of `Finding`, the most serious first.
+
+    Examples:
+        >>> import bnfit
+        >>> records = {"late": ["no", "no", "no", "yes"]}
+        >>> model = bnfit.fit("late", records, prior="none")
+        >>> [finding.kind for finding in bnfit.check(model)]
+        ['thin-rows']
+    """
 
     findings: Sequence[Finding]
+    """The findings, in order."""
     nodes: Mapping[str, Support]
+    """The `Support` of each table that is not frozen. Tied tables appear once."""
     measures: Mapping[str, Any] = field(default_factory=dict)
     """The figures behind the checks that used records, whether or not they gave a finding."""
 
@@ -59,6 +87,11 @@ class Findings(ShownFindings):
         return self.findings[position]
 
     def to_json(self) -> str:
+        """Write the findings as JSON.
+
+        Returns:
+            The text of an object with the keys `findings`, `nodes` and `measures`.
+        """
         return json.dumps(asdict(self), ensure_ascii=False, allow_nan=False, indent=1)
 
     def text(self, most: int | None = _MOST_IN_TEXT) -> str:

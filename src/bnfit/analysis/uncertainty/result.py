@@ -22,17 +22,41 @@ _MAX_KEPT = 2**29  # numbers held at once: 4 GiB
 
 
 class Estimate(NamedTuple):
+    """A posterior mean and its credible interval, from `Posterior.query`.
+
+    Attributes:
+        mean: The mean over the draws.
+        low: The interval's lower end.
+        high: Its upper end.
+
+    Examples:
+        >>> import bnfit
+        >>> records = {"late": ["no", "no", "no", "yes"]}
+        >>> found = bnfit.posterior(bnfit.fit("late", records, prior="laplace"))
+        >>> mean, low, high = found.query("late")["yes"]
+        >>> low < mean < high, round(mean, 1)
+        (True, 0.3)
+    """
+
     mean: float
     low: float
     high: float
 
 
 class Posterior:
-    """Arrays are shaped like `model[node].probs`, or with `compact=True` like its `compact` rows.
+    """The posterior of a model's parameters, from `posterior`.
 
-    For a continuous node they are shaped like its `parameters`. Intervals leave an equal chance on
-    each side. A node whose counts were all observed has a closed form.
-    The others are described by draws.
+    Arrays are shaped like `model[node].probs`, or with `compact=True` like its `compact` rows. For
+    a continuous node they are shaped like its `parameters`. A node whose counts were all observed
+    has a closed form, and the others are described by draws.
+
+    Examples:
+        >>> import bnfit
+        >>> records = {"late": ["no", "no", "no", "yes"]}
+        >>> found = bnfit.posterior(bnfit.fit("late", records, prior="laplace"))
+        >>> low, high = found.interval("late", level=0.9)
+        >>> low.round(2).tolist(), high.round(2).tolist()
+        ([0.34, 0.08], [0.92, 0.66])
     """
 
     def __init__(
@@ -47,20 +71,53 @@ class Posterior:
         self._layout, self._spans = model.state.layout, spans or sampled_spans(model)
 
     def is_exact(self, node: str) -> bool:
+        """Whether a node's posterior has a closed form.
+
+        Args:
+            node: A node's name.
+
+        Returns:
+            False if it is described by Gibbs draws.
+        """
         return self._owner(node) not in self._spans
 
     def dirichlet(self, node: str) -> Floats:
-        """The parameters of each compact row's Dirichlet, which for two states is a Beta."""
+        """The parameters of each row's Dirichlet posterior, which for two states is a Beta.
+
+        Args:
+            node: A discrete node that is not frozen, and whose posterior has a closed form.
+
+        Returns:
+            An array shaped like the node's compact rows; for a plain table, like `probs`.
+        """
         if (cpd := self.model[node]).states and not self._is_conjugate(cpd):
             why = "it is frozen" if self.is_exact(node) else "what is hidden makes it a mixture"
             raise BnfitError(f"The posterior of {node!r} is no Dirichlet: {why}. Use draws.")
         return cpd.dirichlet()
 
     def mean(self, node: str, *, compact: bool = False) -> Floats:
+        """The posterior mean of each entry.
+
+        Args:
+            node: A node's name.
+            compact: Describe the node's `compact` rows rather than its full table.
+
+        Returns:
+            An array shaped like `model[node].probs`.
+        """
         exact = self._marginals(node, compact)
         return exact.mean() if exact else np.asarray(self.draws(node, compact=compact).mean(axis=0))
 
     def std(self, node: str, *, compact: bool = False) -> Floats:
+        """The posterior standard deviation of each entry.
+
+        Args:
+            node: A node's name.
+            compact: Describe the node's `compact` rows rather than its full table.
+
+        Returns:
+            An array shaped like `model[node].probs`.
+        """
         if exact := self._marginals(node, compact):
             return exact.std()
         draws = self.draws(node, compact=compact)
@@ -69,6 +126,16 @@ class Posterior:
     def interval(
         self, node: str, level: float = 0.95, *, compact: bool = False
     ) -> tuple[Floats, Floats]:
+        """An equal-tailed credible interval for each entry.
+
+        Args:
+            node: A node's name.
+            level: The coverage, between 0 and 1.
+            compact: Describe the node's `compact` rows rather than its full table.
+
+        Returns:
+            The arrays `(low, high)`, each shaped like `model[node].probs`.
+        """
         tails = require_level(level)
         if exact := self._marginals(node, compact):
             return exact.quantile(tails[0]), exact.quantile(tails[1])
@@ -76,7 +143,15 @@ class Posterior:
         return low, high
 
     def draws(self, node: str, *, compact: bool = False) -> Floats:
-        """(draws, *shape). The draws of different nodes at one position belong together."""
+        """Draws of a node's parameters. Draw i of all the nodes is one joint sample.
+
+        Args:
+            node: A node's name.
+            compact: Describe the node's `compact` rows rather than its full table.
+
+        Returns:
+            An array of shape `(draws, *model[node].probs.shape)`.
+        """
         cpd = self.model[node]
         own = cpd.reported(cpd.block, compact)
         require_room(self._draws, own.size)
@@ -86,11 +161,25 @@ class Posterior:
         return cpd.reported(self._layout.family(cpd.name).from_draw(drawn), compact)
 
     def rhat(self, node: str) -> Floats:
-        """By compact entry: near 1 where the chains agree. Above 1.05, ask for more draws."""
+        """Split R-hat: near 1 where the chains agree. Above 1.05, ask for more draws.
+
+        Args:
+            node: A node's name.
+
+        Returns:
+            An array shaped like the node's compact rows. It is 1 for a closed form.
+        """
         return self._diagnostic(self.model[node], 0, 1.0)
 
     def ess(self, node: str) -> Floats:
-        """By compact entry: how many independent draws these are worth."""
+        """The effective sample size: how many independent draws these are worth.
+
+        Args:
+            node: A node's name.
+
+        Returns:
+            An array shaped like the node's compact rows. It is `draws` for a closed form.
+        """
         return self._diagnostic(self.model[node], 1, self._draws)
 
     def query(
@@ -99,7 +188,16 @@ class Posterior:
         given: Mapping[str, Any] | None = None,
         level: float = 0.95,
     ) -> dict[Any, Estimate]:
-        """As `Model.query`, with the mean and interval of each probability over the draws."""
+        """As `Model.query`, with the mean and credible interval of each answer over the draws.
+
+        Args:
+            target: A node, or a list of discrete nodes for their joint distribution.
+            given: The evidence, as a dict of values by node.
+            level: The coverage, between 0 and 1.
+
+        Returns:
+            A dict with the keys of `Model.query`, and an `Estimate` for each.
+        """
         tails, query = require_level(level), Query(self._layout, target, given)
         tables = self.model.network.with_ancestors(query.nodes)
         answers = np.array([*map(query.answer, self._values(tables, np.arange(self._draws)))])
@@ -107,9 +205,17 @@ class Posterior:
         return dict(zip(query.keys, map(Estimate, *np.array(columns).tolist()), strict=True))
 
     def impute(self, data: Any, draws: int = 20, **reading: Unpack[Reading]) -> list[Any]:
-        """Copies of `data` for multiple imputation, each filled under its own draw of the numbers.
+        """Multiple imputation, with each copy filled under its own draw of the parameters.
 
-        Unlike those of `Model.impute`, they also differ by all that the records leave unknown.
+        Unlike those of `Model.impute`, the copies also reflect the uncertainty of the parameters.
+
+        Args:
+            data: A path, a pandas, Polars or Arrow table, a dict of columns or a list of dicts.
+            draws: How many copies to make, at most the posterior's number of draws.
+            **reading: `latent`, `unknown`, `sequence` and `time`, as for `Model.log_likelihood`.
+
+        Returns:
+            A list of `draws` completed copies of `data`.
         """
         if require_whole("draws", draws, 1) > self._draws:
             raise BnfitError(f"{draws:,} copies need a posterior of as many draws.")
@@ -123,7 +229,13 @@ class Posterior:
             ]
 
     def log_marginal_likelihood(self) -> float:
-        """The log-probability of the records, in their order, with the tables integrated out."""
+        """The log-probability of the records, in their order, with the tables integrated out.
+
+        It needs complete records, discrete nodes and a prior that was not learned.
+
+        Returns:
+            The natural logarithm, as a float.
+        """
         history = fitted(self.model).history
         if history.inexact or (history.settings.missing == "available" and history.census.gaps):
             raise BnfitError("The marginal likelihood needs complete records. Use bnfit.compare.")

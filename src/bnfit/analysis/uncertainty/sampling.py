@@ -21,10 +21,27 @@ from bnfit.records.encoded import Records
 def posterior(
     model: Model, data: Any = None, draws: int = 1_000, seed: int = 0, *, chains: int = 4
 ) -> Posterior:
-    """The posterior of a model's tables under its prior.
+    """The posterior of a model's parameters under its prior.
 
-    With complete records it is in closed form, and `data` is not needed. With gaps or latent nodes
-    it is sampled, and `data` must be the records that the model was fitted to.
+    With complete records it is in closed form. With missing values or latent nodes it is found by
+    Gibbs sampling.
+
+    Args:
+        model: A model that was fitted with a prior.
+        data: The records that it was fitted to, in any order. Only sampling needs them.
+        draws: How many draws to keep, over all chains. Sampling needs at least 8 for each chain.
+        seed: For the random draws.
+        chains: How many Gibbs chains to run.
+
+    Returns:
+        A `Posterior`.
+
+    Examples:
+        >>> import bnfit
+        >>> records = {"late": ["no", "no", "no", "yes"]}
+        >>> found = bnfit.posterior(bnfit.fit("late", records, prior="laplace"))
+        >>> found.dirichlet("late").tolist()
+        [4.0, 2.0]
     """
     require_posterior(model)
     chains, seed = require_whole("chains", chains, 1), require_whole("seed", seed, 0)

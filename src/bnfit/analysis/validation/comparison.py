@@ -33,16 +33,30 @@ def compare(
     folds: int = 5,
     **options: Any,
 ) -> pl.DataFrame:
-    """Cross-validate every combination of the networks, priors and treatments of gaps given.
+    """Cross-validate every combination of networks, priors and treatments of missing values.
 
-    `network` is one network, a list or a dict by name. `prior` and `missing` are each one choice
-    or a list. Other options go to `fit`. The frame has a row for each combination, best first:
+    Args:
+        network: One network, a list of them, or a dict by name. Each is fitted afresh.
+        data: The records, which are all held in memory.
+        prior: A prior as for `fit`, or a list of them.
+        missing: A treatment of missing values as for `fit`, or a list of them.
+        folds: The number of folds, at least 2.
+        **options: Other arguments of `fit`, except `memory`, `online` and `scheduler`.
 
-    - `held_out`: the mean log-likelihood of a record that was left out of the fit;
-    - `difference` from the best, and its paired `standard_error`;
-    - `log_likelihood`, `parameters`, `aic` and `bic` of the network's maximum-likelihood fit to
-      all the records. Lower AIC and BIC are better. They are null where there is no such fit:
-      with a kernel density, or a variance that falls to 0.
+    Returns:
+        A Polars frame with a row for each combination, best first. `network`, `prior` and `missing`
+        name it. `held_out` is the mean log-likelihood of a record that was left out of the fit,
+        `difference` is that less the best, and `standard_error` is that of the paired difference.
+        `log_likelihood`, `parameters`, `aic` and `bic` are of the network's maximum-likelihood fit
+        to all the records; lower AIC and BIC are better. Those four are null where there is no such
+        fit: with a kernel density, or a variance that falls to 0.
+
+    Examples:
+        >>> import bnfit
+        >>> networks = {"apart": "jam; late", "linked": "jam -> late"}
+        >>> found = bnfit.compare(networks, "examples/mornings.csv", prior="laplace")
+        >>> found["network"].to_list(), found["parameters"].to_list()
+        (['linked', 'apart'], [3, 2])
     """
     folds = require_whole("folds", folds, 2)
     if isinstance(network, list | tuple) and all(

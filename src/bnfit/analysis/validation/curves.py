@@ -28,10 +28,29 @@ def learning_curve(
     draws: int = 400,
     **options: Any,
 ) -> pl.DataFrame:
-    """P(`node` = `state` | its parents as `given`), fitted to ever more of the first rows.
+    """Follow one probability and its interval, fitted to a growing number of the first rows.
 
-    Other options go to `fit`. The frame has `records`, the `estimate` with its `low` and `high`,
-    and the row's plain `frequency`. Without a prior, the interval is Clopper-Pearson's.
+    Args:
+        network: A network, as for `fit`.
+        data: The records, which are all held in memory.
+        node: A discrete node.
+        state: The state whose probability is followed.
+        given: The state of each of the node's parents, as a dict.
+        points: The most fits to make. Their sizes are spaced geometrically.
+        level: The coverage of the interval: a credible one, or Clopper-Pearson's without a prior.
+        draws: How many posterior draws to take where there is no closed form, at least 32.
+        **options: Other arguments of `fit`, except `memory`, `online` and `scheduler`.
+
+    Returns:
+        A Polars frame with a row for each fit, and the columns `records`, `estimate`, `low`, `high`
+        and `frequency` (the state's plain share of its row's records).
+
+    Examples:
+        >>> import bnfit
+        >>> records = {"late": ["no", "no", "no", "yes"]}
+        >>> curve = bnfit.learning_curve("late", records, "late", "yes", points=3, prior="laplace")
+        >>> curve["records"].to_list(), curve["estimate"].round(2).to_list()
+        ([1.0, 2.0, 4.0], [0.33, 0.25, 0.33])
     """
     require_level(level)
     points, draws = require_whole("points", points, 1), require_whole("draws", draws, 32)
