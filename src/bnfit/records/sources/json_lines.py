@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice, repeat
 from typing import Any
@@ -66,9 +67,33 @@ def _has_all(keys: Iterable[str], expected: Sequence[str]) -> bool:
     return all(map(ColumnFinder(list(keys), expected).find, expected))
 
 
-def _records(chunk: Chunk, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def _records(chunk: Chunk, name: str) -> Iterable[tuple[int, dict[str, Any]]]:
+    lines = chunk.text.decode().split("\n")[:-1]
+    if records := _flat_records(lines):
+        return enumerate(records, chunk.first_line)
+    return _line_by_line(enumerate(lines, chunk.first_line), name)
+
+
+def _flat_records(lines: Sequence[str]) -> list[dict[str, Any]] | None:
+    """All lines parsed as one array, which is faster, where that is sure to read them alike.
+
+    Without inner arrays, a line that starts with a brace can only start a record. Each key has a
+    colon, so a repeated key would leave more colons than keys.
+    """
+    text = "\n,".join(lines)
+    if "[" in text or not all(line.startswith("{") for line in lines):
+        return None
+    with suppress(ValueError, RecursionError):
+        if len(json.loads(lines[0])) == lines[0].count(":"):  # or else all would be parsed twice
+            records: list[dict[str, Any]] = json.loads(f"[{text}]")
+            if len(records) == len(lines) and sum(map(len, records)) == text.count(":"):
+                return records
+    return None
+
+
+def _line_by_line(lines: Iterable[tuple[int, str]], name: str) -> Iterator[tuple[int, Any]]:
     parse = json.JSONDecoder(object_pairs_hook=_without_repeats).decode
-    for line, text in enumerate(chunk.text.decode().split("\n"), chunk.first_line):
+    for line, text in lines:
         if not text.strip():
             continue
         try:
