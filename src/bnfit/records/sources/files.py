@@ -43,7 +43,25 @@ _TAKEN_BY = {
 
 @dataclass(frozen=True)
 class RecordFile:
-    """A file and how to read it. It is opened when used, once the columns sought are known."""
+    """A file of records and how to read it, to pass wherever data is taken.
+
+    `read` makes one and checks its options. The file is opened when it is used, once the columns
+    sought are known.
+
+    Args:
+        path: A file, a folder or a glob pattern, or `Path("-")` for standard input.
+        separator: The character between cells, or None to detect it.
+        encoding: The name of a Python codec, or None to detect it.
+        names: The column names of a file without a header. If empty, the header gives them.
+        sheet: The name of a workbook's sheet, or None for the one that names the most nodes.
+        format: An extension without its dot, or None for that of `path`.
+
+    Examples:
+        >>> import bnfit
+        >>> file = bnfit.read("examples/mornings.csv", separator=",")
+        >>> file.path.name, file.separator, file.encoding
+        ('mornings.csv', ',', None)
+    """
 
     path: Path
     separator: str | None = None
@@ -127,10 +145,31 @@ def read(
     sheet: str | None = None,
     format: str | None = None,
 ) -> RecordFile:
-    """Records in a file, or in standard input for "-", to pass wherever data is taken.
+    r"""Say how to read a file of records.
 
-    A plain path does as well, unless an option is needed. `names` are those of the columns of a
-    file that has no header. `format` overrules the file's ending, and is spelled like one.
+    A plain path does as well, unless an option is needed. The file is not opened until it is used.
+
+    Args:
+        path: A file, a folder or a glob pattern, or "-" for standard input.
+        separator: For delimited text: one character, "tab", or "space" for any run of spaces and
+            tabs. By default it is detected.
+        encoding: For delimited text and JSON Lines: the name of a Python codec. By default it is
+            detected.
+        names: For delimited text or a sheet without a header: a name for each column.
+        sheet: For a workbook: the name of a sheet. By default, the one that names the most nodes.
+        format: An extension without its dot, such as "jsonl", which overrules the file's own.
+            Standard input and files with an unknown extension are read as delimited text.
+
+    Returns:
+        A `RecordFile`, to pass wherever data is taken.
+
+    Examples:
+        >>> import bnfit
+        >>> from pathlib import Path
+        >>> _ = Path("bare.data").write_text("no;no\nyes;yes\nno;?\n")
+        >>> records = bnfit.read("bare.data", separator=";", names=["storm", "jam"])
+        >>> bnfit.fit("storm -> jam", records)["storm"].counts.tolist()
+        [2.0, 1.0]
     """
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
     is_one = isinstance(separator, str) and len(separator) == 1 and separator.isascii()
