@@ -4,7 +4,6 @@ Each batch is fitted on top of the statistics so far. Its step is its share of t
 whatever was observed is counted exactly.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +11,7 @@ import polars as pl
 
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError, Interrupted
-from bnfit.learning.data.dataset import Reader
+from bnfit.learning.data.dataset import Groups, Reader
 from bnfit.learning.data.stored_statistics import StoredStatistics
 from bnfit.learning.driver import learn
 from bnfit.learning.options import FitOptions
@@ -32,10 +31,8 @@ def learn_online(options: FitOptions, data: Any, workers: Workers, progress: Pro
     model, audit = learn(options, records, workers, progress), records.audit
     # Bins stay as the first batch has them, but states may still be added.
     binned = {node: network.declaration(node) for node in schema.numbers}
-    reader, schema = (
-        reader._replace(declared=options.network.redeclared(binned)),
-        replace(schema, numbers={}),
-    )
+    reader = reader._replace(declared=options.network.redeclared(binned))
+    schema = replace(schema, numbers={})
     same = {"max_iter": options.max_iter, "tol": options.tolerance, "seed": options.seed}
     try:
         for tables in groups:
@@ -58,15 +55,12 @@ def learn_online(options: FitOptions, data: Any, workers: Workers, progress: Pro
     return model
 
 
-def _whole_sequences(groups: Iterator[list[Table]]) -> Iterator[list[Table]]:
+def _whole_sequences(groups: Groups) -> Groups:
     seen: set[Any] = set()
     for tables in _rejoined(groups):
-        indexes = (table.index_columns for table in tables if table.index_columns)
-        ids = {
-            each
-            for index in indexes
-            for each in (index["sequence"].unique() if "sequence" in index else [None])
-        }
+        ids: set[Any] = set()
+        for index in filter(None, (table.index_columns for table in tables)):
+            ids.update(index["sequence"].unique() if "sequence" in index else [None])
         if split := ids & seen:
             raise BnfitError(
                 f"The sequence {split.pop()!r} is split between batches that lie apart. With "
@@ -76,7 +70,7 @@ def _whole_sequences(groups: Iterator[list[Table]]) -> Iterator[list[Table]]:
         yield tables
 
 
-def _rejoined(groups: Iterator[list[Table]]) -> Iterator[list[Table]]:
+def _rejoined(groups: Groups) -> Groups:
     """The rows that go on with one group's last sequence move to that group."""
     held: list[Table] = []
     for tables in groups:
@@ -98,11 +92,8 @@ def _rejoined(groups: Iterator[list[Table]]) -> Iterator[list[Table]]:
 def _continuing(earlier: list[Table], table: Table) -> int:
     """How many of the table's first rows belong to the last sequence before it."""
     last = next((each for each in earlier[::-1] if len(each.weights)), earlier[-1])
-    if (
-        "sequence" not in table.index_columns
-        or "sequence" not in last.index_columns
-        or not len(last.weights)
-    ):
+    have_ids = "sequence" in table.index_columns and "sequence" in last.index_columns
+    if not (have_ids and len(last.weights)):
         return len(table.weights)
     ids, before = (
         each.index_columns["sequence"].cast(pl.String).str.strip_chars() for each in (table, last)

@@ -42,7 +42,22 @@ class Progress:
             self._bar.console.print(f"Each EM step works through {cells:.2g} table cells.")
 
     def watcher(self, starts: int, least_gain: float) -> Callable[[Sequence[float]], None]:
-        return _Watcher(self, starts, least_gain) if self._is_watched else lambda _: None
+        """Reports runs of EM: by starts tried, and within one by how far its gain has shrunk."""
+        begun, least_gain = 0, max(least_gain, 1e-300)
+
+        def report(objectives: Sequence[float]) -> None:
+            nonlocal begun
+            begun += len(objectives) == 1
+            if len(objectives) < 2 or not self._is_watched:
+                return
+            first, last = objectives[1] - objectives[0], objectives[-1] - objectives[-2]
+            orders = [math.log(max(gain / least_gain, 1.0)) for gain in (first, last)]
+            within = max(1.0 - orders[1] / orders[0], 0.0) if orders[0] else 1.0
+            which = f"start {min(begun, starts)} of {starts}, " * (starts > 1)
+            text = f"EM {which}step {len(objectives)}, gain {last:.2g}"
+            self.update(text, (begun - 1 + within) / starts)
+
+        return report
 
     def update(self, text: str, done: float) -> None:
         """`done` is a share of the whole."""
@@ -70,25 +85,3 @@ class Progress:
                 )
                 self._bar.add_task(self._text, total=1.0, completed=self._done)
                 self._bar.start()
-
-
-class _Watcher:
-    """Reports runs of EM: by starts tried, and within one by how far its gain has shrunk."""
-
-    def __init__(self, progress: Progress, starts: int, least_gain: float) -> None:
-        self._progress, self._starts = progress, starts
-        self._least_gain = max(least_gain, 1e-300)
-        self._begun = 0
-
-    def __call__(self, objectives: Sequence[float]) -> None:
-        self._begun += len(objectives) == 1
-        if len(objectives) < 2:
-            return
-        first, last = objectives[1] - objectives[0], objectives[-1] - objectives[-2]
-        orders = [math.log(max(gain / self._least_gain, 1.0)) for gain in (first, last)]
-        within = max(1.0 - orders[1] / orders[0], 0.0) if orders[0] else 1.0
-        which = f"start {min(self._begun, self._starts)} of {self._starts}, " * (self._starts > 1)
-        self._progress.update(
-            f"EM {which}step {len(objectives)}, gain {last:.2g}",
-            (self._begun - 1 + within) / self._starts,
-        )

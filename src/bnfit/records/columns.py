@@ -1,13 +1,14 @@
 """What every kind of data is reduced to: for each column, its distinct values and a code a row."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple, Protocol, cast
 
 import numpy as np
 import polars as pl
 
-from bnfit.utils.arrays import Flags, Floats, Ints
+from bnfit.utils.arrays import Flags, Floats, Ints, starts_of
 
 PEEK_ROWS = 64
 FOOT_LINES = 30  # how far from its end a sheet may have notes and totals
@@ -42,17 +43,28 @@ class Filling(NamedTuple):
     numbers: Floats
 
 
+class Origin(NamedTuple):
+    """Of a source that is a file, or a batch of one. It is complete once the source is read."""
+
+    sheet: Hashable | None = None  # the same for all batches of delimited text or a workbook
+    is_last: bool = True
+    skipped_lines: Mapping[str, int] = {}
+    encodings: Collection[str] = ()
+
+
+ColumnsRead = tuple[int, list[Column], list[pl.Series]]
+
+
 class Source(Protocol):
     """A table of records. Columns are known by position, since names may repeat."""
 
     names: Sequence[str]
+    origin: Origin = Origin()
 
     def peek(self, position: int) -> Column | None:
         """The first rows of a column that might hold fractions, which are slow to code."""
 
-    def read(
-        self, coded: Sequence[int], plain: Sequence[int]
-    ) -> tuple[int, list[Column], list[pl.Series]]:
+    def read(self, coded: Sequence[int], plain: Sequence[int]) -> ColumnsRead:
         """The number of rows, the `coded` columns, and the `plain` ones as they are."""
 
     def place(self, row: int) -> str:
@@ -65,15 +77,6 @@ class Source(Protocol):
     def frame(self, columns: Mapping[str, Floats]) -> Any:
         """A frame of the caller's kind that lines up with its rows."""
         return pl.DataFrame(dict(columns))
-
-
-class Origin(NamedTuple):
-    """Of a source that is a file, or a batch of one. It is complete once the source is read."""
-
-    sheet: Hashable | None = None  # the same for all batches of delimited text or a workbook
-    is_last: bool = True
-    skipped_lines: Mapping[str, int] = {}
-    encodings: Collection[str] = ()
 
 
 class Line(NamedTuple):
@@ -96,47 +99,47 @@ class Sheet(Protocol):
     def skip_empty_rows(self) -> None: ...
 
 
-def origin_of(source: Source) -> Origin:
-    return getattr(source, "origin", Origin())
-
-
 def sheet_of(source: Source) -> Sheet | None:
-    return None if origin_of(source).sheet is None else cast(Sheet, source)
+    return None if source.origin.sheet is None else cast(Sheet, source)
 
 
 def row_place(row: int) -> str:
     return f"row {row + 1:,}"
 
 
+class Offset(NamedTuple):
+    """Stands for a source, to name the places of rows that are counted from a later one."""
+
+    first_row: int
+    place_of: Callable[[int], str] = row_place
+
+    def place(self, row: int) -> str:
+        return self.place_of(self.first_row + row)
+
+
 def joined(chunks: Sequence[Column]) -> Column:
     """One column of a file from its consecutive chunks, whose values may repeat or be empty."""
     values = list(dict.fromkeys(value for chunk in chunks for value in chunk.values if value))
     number = {value: position for position, value in enumerate(values)}
-    codes = np.empty(
-        sum(len(chunk.codes) for chunk in chunks), np.min_scalar_type(-1 - len(values))
-    )
-    first = 0
-    for chunk in chunks:
+    starts = starts_of([len(chunk.codes) for chunk in chunks])
+    codes = np.empty(starts[-1], np.min_scalar_type(-1 - len(values)))
+    for chunk, (start, stop) in zip(chunks, pairwise(starts), strict=True):
         lookup = np.array([*(number.get(value, -1) for value in chunk.values), -1], codes.dtype)
-        lookup.take(
-            chunk.codes, out=codes[first : (first := first + len(chunk.codes))], mode="wrap"
-        )
+        lookup.take(chunk.codes, out=codes[start:stop], mode="wrap")
     return Column(values, codes, "file")
 
 
-def read_once(source: Any) -> Source:
+class ReadOnce:
     """A batch whose cells go as soon as they are read, though its places may be asked for later."""
-    return cast(Source, _ReadOnce(source))
 
-
-class _ReadOnce:
     def __init__(self, source: Any) -> None:
         self._source, self._is_read = source, False
 
-    def read(self, coded: Sequence[int], plain: Sequence[int]) -> Any:
+    def read(self, coded: Sequence[int], plain: Sequence[int]) -> ColumnsRead:
         if self._is_read:
             raise RuntimeError("A batch can be read only once.")
-        found, self._is_read = self._source.read(coded, plain), True
+        found: ColumnsRead = self._source.read(coded, plain)
+        self._is_read = True
         self._source.release()
         return found
 

@@ -4,7 +4,6 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any, NamedTuple, NoReturn, cast
 
 import numpy as np
@@ -13,12 +12,16 @@ import polars as pl
 from bnfit.engine.runtime.threads import Workers
 from bnfit.errors import BnfitError
 from bnfit.network.static import Network
-from bnfit.records.audit import Audit
-from bnfit.records.auditing import Quantity, States, audit_of
+from bnfit.records.audit import Audit, Quantity, States, audit_of
 from bnfit.records.columns import SEQUENCE, Column, Filling, Source
-from bnfit.records.filling import fill_column
 from bnfit.records.forks import require_polars_threads
-from bnfit.records.schema.categories import Categories, read_categories, refuse_other_case
+from bnfit.records.schema.categories import (
+    Categories,
+    fill_column,
+    match_states,
+    refuse_other_case,
+    write_states,
+)
 from bnfit.records.schema.inference import SchemaInference
 from bnfit.records.schema.measurements import (
     as_categories,
@@ -34,6 +37,7 @@ from bnfit.records.sources.partitions import sources_of
 from bnfit.utils.arrays import MISSING, Cells, Floats, Ints, starts_of
 
 _CELLS_WORTH_THREADS = 2**20
+_IF_CATEGORIES = " If the column holds categories, declare nodes={{{!r}: Categorical()}}."
 
 
 class _Read(NamedTuple):
@@ -98,10 +102,9 @@ class Records:
             if read.categories is not None:
                 column, is_gap = read.categories.column, old < 0
                 if keeps_unknown:
-                    is_gap &= np.array([*map(marker_of, column.values), True], np.bool_)[
-                        column.codes
-                    ]
-                replaced[read.position] = fill_column(*read.categories, is_gap, new, kinds)
+                    is_marker = np.array([*map(marker_of, column.values), True], np.bool_)
+                    is_gap &= is_marker[column.codes]
+                replaced[read.position] = fill_column(read.categories, is_gap, new, kinds)
             else:
                 rows, bins = np.flatnonzero(old < 0), self.network.declaration(node).binning
                 found = bins.stand_ins[new[rows]] if bins else numbers[node][rows]
@@ -113,27 +116,17 @@ def code_records(network: Network, data: Any, workers: Workers, reading: ReadOpt
     """All of `data` at once."""
     sources = sources_of(data, reading.sought(network), whole=True)
     tables = grouped_alike([read_table(network, source, reading) for source in sources])
-    records = code_tables(network, tables, workers, reading)
+    schemas = (SchemaInference.of(network, table, reading.for_unknown) for table in tables)
+    decided = SchemaInference.merged(schemas, network).decided(network)
+    records = code_tables(network, decided, tables, workers, reading)
     records.audit.verify()
     return records
 
 
-def infer_schema(
-    network: Network, tables: Sequence[Table], reading: ReadOptions, growing: Sequence[str] = ()
-) -> SchemaInference:
-    schemas = (SchemaInference.of(network, table, reading.for_unknown, growing) for table in tables)
-    return reduce(lambda so_far, more: so_far.merged(more, network), schemas)
-
-
 def code_tables(
-    declared: Network,
-    tables: Sequence[Table],
-    workers: Workers,
-    reading: ReadOptions,
-    network: Network | None = None,
+    declared: Network, network: Network, tables: list[Table], workers: Workers, reading: ReadOptions
 ) -> Records:
-    """`network` is the `declared` one with every node decided: by default, by these tables."""
-    network = network or infer_schema(declared, tables, reading).decided(declared)
+    """`network` is the `declared` one with every node decided."""
     starts, first = starts_of([len(table.weights) for table in tables]).tolist(), tables[0]
     cells = Cells(
         np.empty((len(network.nodes), starts[-1]), np.int16),
@@ -146,14 +139,13 @@ def code_tables(
         numbers.get(node, np.empty(0)).fill(np.nan)
     inferred, unknown = set(declared.undecided), reading.for_unknown
     positions = {node: at for table in tables[::-1] for node, at in table.positions.items()}
+    spans = [*map(slice, starts, starts[1:])]
     by_table: list[dict[str, Quantity | States]] = [{} for _ in tables]
 
     def read(node: str) -> _Read:
         gaps: Counter[str] = Counter()
         family, categories = network.declaration(node), None
-        for table, rows, audited in zip(
-            tables, map(slice, starts, starts[1:]), by_table, strict=False
-        ):
+        for table, rows, audited in zip(tables, spans, by_table, strict=True):
             if node not in table.columns:
                 gaps[NULL] += len(table.weights)
                 continue
@@ -161,10 +153,8 @@ def code_tables(
             if family.reads_numbers:
                 values = numbers[node][rows] if node in numbers else np.empty(len(out))
                 is_guess = node in inferred and node in numbers
-                advice = (
-                    f" If the column holds categories, declare nodes={{{node!r}: Categorical()}}."
-                )
-                found = read_measurements(node, family, table, unknown, values, advice * is_guess)
+                advice = _IF_CATEGORIES.format(node) * is_guess
+                found = read_measurements(node, family, table, unknown, values, advice)
                 if is_guess:
                     refuse_two_spellings(node, as_series(column), values)
                 write_codes(family, values, bool(found), out)
@@ -172,9 +162,8 @@ def code_tables(
             else:
                 # Inferred states leave out only the values of rows that have no weight.
                 rule = Unknown(is_error=False) if node in inferred else unknown
-                categories, found = read_categories(
-                    node, as_categories(column), network, table.source, rule, out
-                )
+                categories = match_states(node, as_categories(column), network, table.source, rule)
+                found = write_states(categories, out)
                 if node in reading.inferred:
                     refuse_other_case(node, categories)
                 audited[node] = States(out, categories.lookup[categories.lookup >= 0])

@@ -25,8 +25,8 @@ def fingerprint(records: Records, workers: Workers) -> str:
         bits = np.where(bits, bits ^ _places(records, records.sequences, keys), 0)
 
     def digest(rows: range) -> int:
-        sums = np.empty(_RUN, np.uint32)
-        return _digest(codes, keys, numbers, number_keys, bits, rows.start, rows.stop, sums)
+        padded, sums = np.pad(keys, (0, 3)), np.empty(_RUN, np.uint32)
+        return _digest(codes, padded, numbers, number_keys, bits, rows.start, rows.stop, sums)
 
     runs = split(len(bits), (codes.size + 4 * numbers.size) // _CELLS_A_TASK)
     return f"{sum(workers.map(digest, runs)) % 2**64:016x}"
@@ -55,18 +55,14 @@ def _digest(
     stop: int,
     sums: Ints,
 ) -> int:
-    total, last = u64(0), len(keys) - 1
+    total, last = u64(0), len(codes) - 1
     for first in range(start, stop, _RUN):
         count = u64(min(_RUN, stop - first))
         for row in range(count):
             sums[row] = 0
-        for node in range(0, len(keys), 4):  # four columns a pass, and past the last one, keys of 0
+        for node in range(0, len(codes), 4):  # four columns a pass; past the last one, keys are 0
             one, two, three = min(node + 1, last), min(node + 2, last), min(node + 3, last)
-            first_key, key_one = keys[node], np.uint32(keys[one] * (one > node))
-            key_two, key_three = (
-                np.uint32(keys[two] * (two > one)),
-                np.uint32(keys[three] * (three > two)),
-            )
+            first_key, key_one, key_two, key_three = keys[node : node + 4]
             for row in range(count):
                 place = u64(first) + row
                 sums[row] += (

@@ -10,7 +10,7 @@ import polars as pl
 from bnfit.errors import BnfitError, require_choice
 from bnfit.network.dynamic import DynamicNetwork
 from bnfit.network.static import Network
-from bnfit.records.columns import SEQUENCE, Column, Origin, Source, origin_of, sheet_of
+from bnfit.records.columns import SEQUENCE, Column, Offset, Origin, Source, sheet_of
 from bnfit.records.schema.categories import refuse_repeated_header
 from bnfit.records.schema.numbers import Grouping, Signs, grouping_in, read_weights, signs_in
 from bnfit.records.schema.states import Unknown, are_measurements
@@ -98,15 +98,14 @@ class Table:
         """What was skipped is counted with the first rows, and the sheet ends with the last."""
         rows, origin = slice(start, stop), self.origin
         origin = origin._replace(is_last=origin.is_last and stop == len(self.weights))
+        columns = {
+            node: each._replace(codes=each.codes[rows]) if isinstance(each, Column) else each[rows]
+            for node, each in self.columns.items()
+        }
         return replace(
             self,
-            source=cast(Source, _Later(self.source, start)),
-            columns={
-                node: each._replace(codes=each.codes[rows])
-                if isinstance(each, Column)
-                else each[rows]
-                for node, each in self.columns.items()
-            },
+            source=cast(Source, Offset(start, self.source.place)),
+            columns=columns,
             weights=self.weights[rows],
             index_columns={role: each[rows] for role, each in self.index_columns.items()},
             origin=origin._replace(skipped_lines={}) if start else origin,
@@ -120,20 +119,10 @@ class Table:
         return len(self.weights) * (sum(widths) + 4)
 
 
-class _Later(NamedTuple):
-    source: Source
-    first_row: int
-
-    def place(self, row: int) -> str:
-        return self.source.place(self.first_row + row)
-
-
 def read_table(network: Network, source: Source, reading: ReadOptions) -> Table:
-    add_absent_keys(
-        source, network, [at for at in reading.sought(network) if at not in reading.optional]
-    )
-    sheet = sheet_of(source)
-    sought = [*network.nodes, *reading.sought(network)]
+    sought = reading.sought(network)
+    add_absent_keys(source, network, [at for at in sought if at not in reading.optional])
+    sheet, sought = sheet_of(source), [*network.nodes, *sought]
     finder = ColumnFinder(source.names, sought, getattr(source, "part", ""), sheet is not None)
     titled = {
         at: each for at, each in network.titles.items() if finder.find(each) and not finder.find(at)
@@ -143,11 +132,8 @@ def read_table(network: Network, source: Source, reading: ReadOptions) -> Table:
     shown = (node for node in network.nodes if node not in unread)
     positions = {node: finder.require(titled.get(node, node), "node") for node in shown}
     others = reading.others
-    if (
-        reading.time
-        and SEQUENCE not in (*network.nodes, *others.values())
-        and finder.find(SEQUENCE)
-    ):
+    is_taken = SEQUENCE in (*network.nodes, *others.values())
+    if reading.time and not is_taken and finder.find(SEQUENCE):
         others.setdefault("sequence", SEQUENCE)
     if reading.may_lack_weights and not finder.find(reading.weights or ""):
         others.pop("weights", None)
@@ -178,11 +164,9 @@ def read_table(network: Network, source: Source, reading: ReadOptions) -> Table:
     numeric = {at: columns[at] for at in positions if at in may_be_measured}
     if (weighed_by := others.get("weights")) is not None:
         numeric[weighed_by] = by_role["weights"]
-    signs = {
-        key: at
-        for name, each in numeric.items()
-        for key, at in signs_in(each, name, source).items()
-    }
+    signs: dict[tuple[str, str, str], str] = {}
+    for name, each in numeric.items():
+        signs |= signs_in(each, name, source)
     grouping, cells = grouping_in(signs), by_role.pop("weights", None)
     if weighed_by is not None and cells is not None:
         weights = read_weights(cells, weighed_by, source, grouping, lambda: _blank(columns, rows))
@@ -193,7 +177,7 @@ def read_table(network: Network, source: Source, reading: ReadOptions) -> Table:
         weights,
         index_columns=by_role,
         ignored=tuple(node for node in reading.hidden if finder.find(node) is not None),
-        origin=origin_of(source),
+        origin=source.origin,
         doubts=doubts,
         signs=signs,
         grouping=grouping,

@@ -13,6 +13,7 @@ from bnfit.records.schema.numbers import as_numbers, grouping_in, require_clear_
 from bnfit.utils.arrays import Floats, Ints
 
 _MOST_SKIPPED = 10_000_000  # steps, beyond a hundred for each row
+_NUMBER_THE_STEPS = "Number the steps 0, 1, 2, ... in a column, leaving out only true gaps."
 
 
 class Sequences(NamedTuple):
@@ -62,10 +63,8 @@ def read_sequences(
             f"The times in column {names[1]!r} skip nearly every step. {_NUMBER_THE_STEPS}"
         )
     first_row = np.unique(of_row, return_index=True)[1]
-    ids, least = (
-        None if ids is None else ids[first_row],
-        (1.0 * jumps[~is_first]).min(initial=math.inf),
-    )
+    ids = None if ids is None else ids[first_row]
+    least = (1.0 * jumps[~is_first]).min(initial=math.inf)
     return Sequences(of_row, step, length, first_row, first_time, ids, float(least))
 
 
@@ -84,9 +83,6 @@ def require_one_weight_each(sequences: Sequences, weights: Floats, source: Sourc
             f"The weight in {source.place(int(odd[0]))} differs from that of its sequence's first "
             "row. A weight counts whole sequences."
         )
-
-
-_NUMBER_THE_STEPS = "Number the steps 0, 1, 2, ... in a column, leaving out only true gaps."
 
 
 def _whole_times(times: pl.Series, name: str, source: Source) -> Ints:

@@ -95,14 +95,12 @@ class DataTotals:
             unshown = self.unshown & other.unshown
         share = self.summary.weight / max(self.summary.weight + other.summary.weight, 1e-300)
         kept = round(share * _EXAMPLES)
+        gaps = {at: each + other.gaps.get(at, Counter()) for at, each in self.gaps.items()}
         return DataTotals(
             self.summary.merged(other.summary),
             self.used + other.used,
             self.units + other.units,
-            {
-                **other.gaps,
-                **{at: each + other.gaps.get(at, Counter()) for at, each in self.gaps.items()},
-            },
+            {**other.gaps, **gaps},
             unshown,
             merged(self.columns, other.columns),
             np.hstack([self.examples[:, :kept], other.examples[:, : _EXAMPLES - kept]]),
@@ -126,12 +124,9 @@ def _columns(records: Records, workers: Workers) -> Floats:
 
 def totals_of(records: Records, used: Records, workers: Workers) -> DataTotals:
     (codes, numbers), weights, sequences = records.cells, records.weights, records.sequences
-    holed = (
-        at
-        for at, node in enumerate(records.network.nodes)
-        if node in records.columns and records.columns[node].gaps
-    )
-    incomplete = reduce(np.bitwise_or, map(codes.__getitem__, holed), np.int16(0))
+    read, nodes = records.columns, records.network.nodes
+    holed = (codes[at] for at, node in enumerate(nodes) if node in read and read[node].gaps)
+    incomplete = reduce(np.bitwise_or, holed, np.int16(0))
     weight = float(weights.sum())
     summary = DataSummary(
         rows=len(weights),

@@ -76,9 +76,8 @@ def _refuse_binary(frame: pl.DataFrame, format: str) -> None:
 def _holds_binary(dtype: Any) -> bool:
     if isinstance(dtype, pl.Struct):
         return any(_holds_binary(field.dtype) for field in dtype.fields)
-    return (
-        _holds_binary(dtype.inner) if isinstance(dtype, pl.List | pl.Array) else dtype == pl.Binary
-    )
+    is_nested = isinstance(dtype, pl.List | pl.Array)
+    return _holds_binary(dtype.inner) if is_nested else dtype == pl.Binary
 
 
 def _write_workbook(frame: pl.DataFrame, stream: io.BytesIO) -> None:

@@ -81,9 +81,7 @@ def merged_points(values: Floats, weights: Floats | None) -> tuple[Floats, Float
 
 def as_floats(numbers: Any, subject: str) -> Floats:
     try:
-        return np.array(
-            np.ma.filled(numbers.astype(float), np.nan) if np.ma.isMA(numbers) else numbers,
-            np.float64,
-        )
+        plain = np.ma.filled(numbers.astype(float), np.nan) if np.ma.isMA(numbers) else numbers
+        return np.array(plain, np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise BnfitError(f"{subject} must be numeric ({error}).") from None

@@ -21,9 +21,8 @@ def inverted(cdf: Callable[[Floats], Floats], shares: Floats, low: float, high: 
         kept_miss = np.where(has_crossed, miss, kept_miss / 2)
         latest, miss = latest + step, new_miss
         is_near = np.abs(miss) <= 1e-12 * shares
-        if (
-            is_near | (np.abs(kept - latest) <= 1e-12 * (high - low) + np.abs(np.spacing(latest)))
-        ).all():
+        tolerance = 1e-12 * (high - low) + np.abs(np.spacing(latest))
+        if (is_near | (np.abs(kept - latest) <= tolerance)).all():
             break
     return latest
 

@@ -4,17 +4,17 @@ import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import count, islice
-from typing import Any, TypeVar
+from itertools import chain, count, islice
+from typing import Any
 
 from bnfit.engine.discrete.passes import Runner
 from bnfit.engine.jobs import Inferred, Job, hidden_points, run_jobs
 from bnfit.engine.runtime.threads import Workers, split
 from bnfit.engine.values import Points, Values
 from bnfit.errors import BnfitError
-from bnfit.learning.data.dataset import Gathered, Reader, StreamedDataset
+from bnfit.learning.data.dataset import Gathered, PartedDataset, Reader, Result, StreamedDataset
 from bnfit.learning.data.statistics import PartialStatistics, RecordSelection
 from bnfit.learning.progress import Progress
 from bnfit.network.static import Network
@@ -22,7 +22,6 @@ from bnfit.records.audit import Audit
 from bnfit.records.columns import SEQUENCE
 from bnfit.records.encoded import Records
 from bnfit.records.schema.inference import SchemaInference
-from bnfit.records.schema.numbers import Grouping
 from bnfit.records.sources.arrays import is_instance
 from bnfit.records.sources.files import RecordFile, as_file
 from bnfit.records.sources.headers import ColumnFinder
@@ -31,8 +30,6 @@ from bnfit.records.sources.partitions import is_repeatable, partitions_of
 from bnfit.utils.arrays import Floats, starts_of
 from bnfit.utils.extras import needing
 from bnfit.utils.labels import spare_name
-
-Result = TypeVar("Result")
 
 _CELLS_A_SLICE = 2**24
 _PATIENCE = 10  # seconds, for a scheduler and its first worker
@@ -57,56 +54,45 @@ def client_for(data: Any, scheduler: str | None, stack: ExitStack) -> Any:
     return client
 
 
-class DaskDataset:
+class DaskDataset(PartedDataset):
     """If a worker dies, Dask reads and cuts its partitions again on another."""
 
     def __init__(self, reader: Reader, data: Any, client: Any) -> None:
-        self._reader, self._client = reader, client
-        self._partitions = _partitions(data, reader)
-        self._network = None if reader.is_open else reader.declared
+        super().__init__(reader)
+        self._client, self._partitions = client, _partitions(data, reader)
         self._first_rows = [0] * len(self._partitions)  # known after the first pass
-        self.audit = Audit()
 
-    def regroup(self, grouping: Grouping) -> None:
-        self._reader = self._reader._replace(grouping=grouping)
-        self._network = None if self._reader.is_open else self._reader.declared
+    def schema(self) -> SchemaInference:
+        return self._reader.merged(self._client.gather(self._submit(StreamedDataset.schema, None)))
 
     def gather(self, selection: RecordSelection) -> Gathered:
         network = self._decided()
-        held = self._submit(partial(_hold, self._reader, network, selection))
+        held = self._submit(partial(_Held, selection), network)
         sent = self._client.gather(self._client.map(_Held.sent, held, pure=False))
         partials, cells, points, audits = zip(*sent, strict=True)
         self.audit = reduce(Audit.absorb, audits, Audit())
         self._first_rows = starts_of([at.totals.summary.rows for at in partials])[:-1].tolist()
-        remote = _Remote(self._client, held, cells, points) if any(cells) else None
-        return Gathered(
-            selection.layout(network), reduce(PartialStatistics.absorb, partials), remote
-        )
+        remote = _Remote(self._client, held, sum(cells), [*chain(*points)]) if any(cells) else None
+        total = reduce(PartialStatistics.absorb, partials)
+        return Gathered(selection.layout(network), total, remote)
 
     def each(self, work: Callable[[Records, Workers], Result]) -> Iterable[Result]:
-        found = self._client.gather(
-            self._submit(partial(_each, self._reader, self._decided(), work))
-        )
+        found = self._client.gather(self._submit(partial(_each, work), self._decided()))
         self.audit = reduce(Audit.absorb, (audit for _, audit in found), Audit())
         return [result for results, _ in found for result in results]
 
-    def _decided(self) -> Network:
-        if self._network is None:
-            schemas = self._client.gather(self._submit(partial(_schema, self._reader)))
-            self._network = self._reader.decided(self._reader.merged(schemas))
-        return self._network
-
-    def _submit(self, work: Callable[[Any, int], Any]) -> list[Any]:
+    def _submit(self, work: Callable[[StreamedDataset], Any], network: Network | None) -> list[Any]:
         from dask import delayed
 
-        task, shared = delayed(_on_partition, pure=False), delayed(work, pure=False)
+        task = delayed(_on_partition, pure=False)
+        shared = delayed(_Sealed((work, self._reader, network)), pure=False)
         placed = zip(self._partitions, self._first_rows, count(1))
         return list(self._client.compute([task(shared, *each) for each in placed]))
 
 
 class _Held:
-    def __init__(self, statistics: PartialStatistics, audit: Audit) -> None:
-        self._audit = audit
+    def __init__(self, selection: RecordSelection, stream: StreamedDataset) -> None:
+        statistics, self._audit = stream.gather(selection).statistics, stream.audit
         self.jobs: list[Job] = statistics.compiled.jobs
         self._statistics, self._bytes = statistics, statistics.compiled.bytes
         statistics.compiled.jobs = []
@@ -120,30 +106,26 @@ class _Held:
         return self._bytes
 
 
+@dataclass
 class _Remote:
-    def __init__(
-        self,
-        client: Any,
-        held: Sequence[Any],
-        cells: Sequence[int],
-        points: Sequence[list[tuple[Points, Floats]]],
-    ) -> None:
-        self._client, self._held = client, held
-        self.cells, self.points = sum(cells), [each for partition in points for each in partition]
+    client: Any
+    held: Sequence[Any]
+    cells: int
+    points: list[tuple[Points, Floats]]
 
     def run(self, values: Values) -> Iterator[Inferred]:
         """One task for each thread of each worker, over the partitions that are there."""
-        client, holders = self._client, self._client.who_has(self._held)
-        threads = client.nthreads()
+        client = self.client
+        holders, threads = client.who_has(self.held), client.nthreads()
         hands: dict[int, list[int]] = {}
         by_worker: dict[Any, list[int]] = {}
-        for number, future in enumerate(self._held):
+        for number, future in enumerate(self.held):
             by_worker.setdefault(min(holders.get(future.key) or [number]), []).append(number)
         for worker, numbers in by_worker.items():
             many = min(threads.get(worker, 1), len(numbers))
             hands |= {numbers[hand]: numbers[hand::many] for hand in range(many)}
         tasks = [
-            client.submit(_infer, _Sealed(values), *(self._held[at] for at in hand), pure=False)
+            client.submit(_infer, _Sealed(values), *(self.held[at] for at in hand), pure=False)
             for hand in hands.values()
         ]
         weighed: dict[int, list[Floats]] = {}
@@ -162,39 +144,17 @@ class _Sealed:
         self.content = content
 
 
-def _on_partition(
-    work: Callable[[Any, int], Result], data: Any, first_row: int, number: int
-) -> Result:
+def _on_partition(shared: _Sealed, data: Any, first_row: int, number: int) -> Any:
+    work, reader, network = shared.content
+    groups = partial(reader.groups, data.content if isinstance(data, _Sealed) else data)
+    stream = StreamedDataset(reader, groups, Workers(1), math.inf, Progress(), network, first_row)
     try:
-        return work(data.content if isinstance(data, _Sealed) else data, first_row)
+        return work(stream)
     except BnfitError as error:
         raise type(error)(f"In partition {number:,}: {error}") from None
 
 
-def _stream(reader: Reader, network: Network, data: Any, first_row: int) -> StreamedDataset:
-    groups = partial(reader.groups, data)
-    return StreamedDataset(reader, groups, Workers(1), math.inf, Progress(), network, first_row)
-
-
-def _schema(reader: Reader, data: Any, _: int) -> SchemaInference:
-    return reader.merged(map(reader.schema, reader.groups(data)))
-
-
-def _hold(
-    reader: Reader, network: Network, selection: RecordSelection, data: Any, first_row: int
-) -> _Held:
-    stream = _stream(reader, network, data, first_row)
-    return _Held(stream.gather(selection).statistics, stream.audit)
-
-
-def _each(
-    reader: Reader,
-    network: Network,
-    work: Callable[[Records, Workers], Result],
-    data: Any,
-    first_row: int,
-) -> tuple[list[Result], Audit]:
-    stream = _stream(reader, network, data, first_row)
+def _each(work: Callable[..., Result], stream: StreamedDataset) -> tuple[list[Result], Audit]:
     return list(stream.each(work)), stream.audit
 
 

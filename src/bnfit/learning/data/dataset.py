@@ -4,11 +4,11 @@ import math
 import os
 import pickle
 import tempfile
+from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import reduce
 from itertools import chain, islice, takewhile
 from typing import IO, Any, NamedTuple, Protocol, TypeVar, cast
 
@@ -20,8 +20,8 @@ from bnfit.learning.progress import Progress
 from bnfit.network.static import Network
 from bnfit.parameters.layout import Layout
 from bnfit.records.audit import Audit
-from bnfit.records.columns import Source, row_place
-from bnfit.records.encoded import Records, code_tables, infer_schema
+from bnfit.records.columns import Offset, Source
+from bnfit.records.encoded import Records, code_tables
 from bnfit.records.schema.inference import SchemaInference
 from bnfit.records.schema.numbers import Grouping, grouping_in
 from bnfit.records.selection import ReadOptions, Table, grouped_alike, read_table
@@ -29,6 +29,7 @@ from bnfit.records.sources.partitions import sources_of
 from bnfit.utils.labels import extended, naturally_sorted
 
 Result = TypeVar("Result")
+Groups = Iterator[list[Table]]
 
 GROUP_CELLS = 2**22  # batches are taken together until they have this many
 
@@ -60,7 +61,7 @@ class Reader(NamedTuple):
         is_unlearned = any(each.binning and each.binning.typical is None for each in families)
         return bool(self.declared.undecided or self.growing or is_unlearned)
 
-    def groups(self, data: Any, cells: float | None = None) -> Iterator[list[Table]]:
+    def groups(self, data: Any, cells: float | None = None) -> Groups:
         """By default, sequences come in one group, since their rows may lie anywhere."""
         cells = cells or (math.inf if self.reading.time else GROUP_CELLS)
         group: list[Table] = []
@@ -75,20 +76,18 @@ class Reader(NamedTuple):
             yield grouped_alike(group, grouping)
 
     def schema(self, tables: Sequence[Table]) -> SchemaInference:
-        return infer_schema(self.declared, tables, self.reading, self.growing)
+        network, unknown = self.declared, self.reading.for_unknown
+        return self.merged(SchemaInference.of(network, at, unknown, self.growing) for at in tables)
 
     def merged(self, schemas: Iterable[SchemaInference]) -> SchemaInference:
-        return reduce(lambda so_far, more: so_far.merged(more, self.declared), schemas)
+        return SchemaInference.merged(schemas, self.declared)
 
     def decided(self, schema: SchemaInference) -> Network:
         network = schema.decided(self.declared)
         return grown(network, schema.new_states(network, self.growing))
 
-    def coded(
-        self, tables: Sequence[Table], workers: Workers, network: Network | None = None
-    ) -> Records:
-        network = network or self.decided(self.schema(tables))
-        return code_tables(self.declared, tables, workers, self.reading, network)
+    def coded(self, tables: list[Table], workers: Workers, network: Network) -> Records:
+        return code_tables(self.declared, network, tables, workers, self.reading)
 
 
 def grown(network: Network, more: dict[str, Sequence[str]]) -> Network:
@@ -119,13 +118,26 @@ class InMemoryDataset:
         return [work(self._records, self._workers)]
 
 
-class PartedDataset(Dataset, Protocol):
+class PartedDataset(Dataset):
     """Records that no one place sees whole."""
 
-    audit: Audit  # of the last pass
+    def __init__(self, reader: Reader, network: Network | None = None) -> None:
+        self._reader, self._network = reader, network if reader.is_open else reader.declared
+        self.audit = Audit()  # of the last pass
+
+    @abstractmethod
+    def schema(self) -> SchemaInference:
+        """It takes a pass of its own."""
 
     def regroup(self, grouping: Grouping) -> None:
         """Start afresh, with these marks between thousands."""
+        self._reader = self._reader._replace(grouping=grouping)
+        self._network = None if self._reader.is_open else self._reader.declared
+
+    def _decided(self) -> Network:
+        if self._network is None:
+            self._network = self._reader.decided(self.schema())
+        return self._network
 
 
 class Audited:
@@ -152,7 +164,7 @@ class Audited:
         return found
 
 
-class StreamedDataset:
+class StreamedDataset(PartedDataset):
     """It holds a few groups of tables at a time.
 
     The first pass takes the network that the first group decides. Only if a later one overturns
@@ -162,24 +174,24 @@ class StreamedDataset:
     def __init__(
         self,
         reader: Reader,
-        passes: Callable[[], Iterator[list[Table]]],
+        passes: Callable[[], Groups],
         workers: Workers,
         budget: float,
         progress: Progress,
         network: Network | None = None,
         first_row: int = 0,
     ) -> None:
-        self._first_row = first_row
-        self._reader, self._passes, self._workers = reader, passes, workers
-        self._budget, self._progress = budget, progress
-        self._network = network if reader.is_open else reader.declared
-        self._is_steady, self.audit = True, Audit()
+        super().__init__(reader, network)
+        self._passes, self._workers, self._first_row = passes, workers, first_row
+        self._budget, self._progress, self._is_steady = budget, progress, True
+
+    def schema(self) -> SchemaInference:
+        return self._reader.merged(map(self._reader.schema, self._passes()))
 
     def regroup(self, grouping: Grouping) -> None:
-        passes = self._passes
+        super().regroup(grouping)
+        passes, self._is_steady = self._passes, True
         self._passes = lambda: (grouped_alike(tables, grouping) for tables in passes())
-        self._network = None if self._reader.is_open else self._reader.declared
-        self._is_steady = True
 
     def gather(self, selection: RecordSelection) -> Gathered:
         if self._network is None:
@@ -204,12 +216,6 @@ class StreamedDataset:
         network = self._decided()
         return self._map(self._passes(), network, work)
 
-    def _decided(self) -> Network:
-        if self._network is None:
-            reader = self._reader
-            self._network = reader.decided(reader.merged(map(reader.schema, self._passes())))
-        return self._network
-
     def _inferred(self) -> Iterator[tuple[list[Table], Network | None]]:
         """Each group, with the network decided so far for as long as that stays the same."""
         reader, schema, first = self._reader, SchemaInference(), None
@@ -223,10 +229,7 @@ class StreamedDataset:
         self._network = reader.decided(schema)
 
     def _map(
-        self,
-        groups: Iterator[list[Table]],
-        network: Network,
-        work: Callable[[Records, Workers], Result],
+        self, groups: Groups, network: Network, work: Callable[[Records, Workers], Result]
     ) -> Iterator[Result]:
         alone = self._workers.alone()
         rows = self._first_row
@@ -245,9 +248,7 @@ class StreamedDataset:
             self.audit.absorb(audit)
             yield result
 
-    def _total(
-        self, groups: Iterator[list[Table]], network: Network, selection: RecordSelection
-    ) -> Gathered:
+    def _total(self, groups: Groups, network: Network, selection: RecordSelection) -> Gathered:
         layout, held = selection.layout(network), 0
         total: PartialStatistics | None = None
         for statistics in self._map(
@@ -270,12 +271,8 @@ class StreamedDataset:
 def _codes_alike(network: Network, other: Network) -> bool:
     """The typical values of bins have no say in how records are coded."""
     binned = {at: each for at in other.nodes if (each := other.declaration(at)).binning}
-    same = {
-        at: each
-        for at, each in binned.items()
-        if each.signature == network.declaration(at).signature
-    }
-    return network.redeclared(same) == other
+    is_same = (each.signature == network.declaration(at).signature for at, each in binned.items())
+    return all(is_same) and network.redeclared(binned) == other
 
 
 def open_dataset(
@@ -291,7 +288,7 @@ def open_dataset(
     groups = reader.groups(data)
     head = list(islice(groups, 2))
     if len(head) == 1:
-        records = reader.coded(head[0], workers)
+        records = reader.coded(head[0], workers, reader.decided(reader.schema(head[0])))
         records.audit.verify()
         return InMemoryDataset(records, workers)
     first = [chain(_handed(head), groups)]
@@ -299,7 +296,7 @@ def open_dataset(
     if spill is not None and not is_repeatable:
         file = spill.enter_context(tempfile.TemporaryFile())  # noqa: SIM115 (the stack closes it)
 
-    def passes() -> Iterator[list[Table]]:
+    def passes() -> Groups:
         if first:
             return first.pop() if file is None else _writing(first.pop(), file)
         return reader.groups(data) if is_repeatable else _reading(file)
@@ -314,27 +311,19 @@ def _handed(items: list[Result]) -> Iterator[Result]:
         yield items.pop(0)
 
 
-class _Spilled(NamedTuple):
-    """A source of which only the place in the stream is left."""
-
-    first_row: int
-
-    def place(self, row: int) -> str:
-        return row_place(self.first_row + row)
-
-
-def _writing(groups: Iterator[list[Table]], file: IO[bytes]) -> Iterator[list[Table]]:
+def _writing(groups: Groups, file: IO[bytes]) -> Groups:
+    """Of each source, only its place in the stream is written."""
     rows = 0
     for tables in groups:
         bare = []
         for table in tables:
-            bare.append(replace(table, source=cast(Source, _Spilled(rows))))
+            bare.append(replace(table, source=cast(Source, Offset(rows))))
             rows += len(table.weights)
         pickle.dump(bare, file, pickle.HIGHEST_PROTOCOL)
         yield tables
 
 
-def _reading(file: IO[bytes] | None) -> Iterator[list[Table]]:
+def _reading(file: IO[bytes] | None) -> Groups:
     if file is not None:
         end, _ = file.seek(0, os.SEEK_END), file.seek(0)
         while file.tell() < end:

@@ -1,6 +1,7 @@
 """One set of records, compiled once for any number of runs of EM."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -68,12 +69,8 @@ class PreparedRecords:
             self.workers,
         )
         # Beside old statistics, which are the better start, only the frozen tables are taken.
-        model = options.start
-        start = (
-            {at: model[at] for at in model if at in self.frozen or not self.earlier}
-            if model
-            else {}
-        )
+        model: Any = options.start or {}
+        start = {at: model[at] for at in model if at in self.frozen or not self.earlier}
         given = [
             cpds.imported(own, exact=self.frozen)
             for cpds, own in zip(layout.families, layout.by_family(start), strict=True)
@@ -89,28 +86,23 @@ class PreparedRecords:
         """Some records' values by continuous node, in deviations from the mean."""
         weight, mean, root = self.totals.columns.T[..., None]
         spread = np.where(root, root / np.sqrt(np.maximum(weight, 1e-300)), 1.0)
-        return dict(
-            zip(self.layout.network.continuous, (self.totals.examples - mean) / spread, strict=True)
-        )
+        deviations = (self.totals.examples - mean) / spread
+        return dict(zip(self.layout.network.continuous, deviations, strict=True))
 
     def partly_observed(self, statistics: Statistics) -> dict[str, float]:
         """The tables that inference or a filled gap adds to, with their complete records."""
         layout, observed = self.layout, self.layout.weights(self.observed)
-        tables = [
-            name for name, weight in layout.weights(statistics).items() if weight != observed[name]
-        ]
+        tables = [at for at, weight in layout.weights(statistics).items() if weight != observed[at]]
         tables += self.patterns
         if self.options.missing == "mode":
-            tables += layout.network.with_children(
-                at for at, gaps in self.totals.gaps.items() if gaps
-            )
+            incomplete = (at for at, gaps in self.totals.gaps.items() if gaps)
+            tables += layout.network.with_children(incomplete)
         tables += [name for stored in self.earlier for name in stored.fit.history.inexact]
 
         def complete(name: str) -> float:
             if (patterns := self.patterns.get(layout.owner[name])) is not None:
                 return sum(float(each.weights.sum()) for each in patterns)
-            return self._complete[layout.owner[name]] + sum(
-                at.complete_weight(name) for at in self.earlier
-            )
+            stored = sum(at.complete_weight(name) for at in self.earlier)
+            return self._complete[layout.owner[name]] + stored
 
         return {name: complete(name) for name in layout.sharing(tables)}

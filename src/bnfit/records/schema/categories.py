@@ -1,7 +1,7 @@
-"""Columns of categories, as the numbers of their states."""
+"""Columns of categories: read as the numbers of their states, and filled in their own spelling."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +9,10 @@ import numpy as np
 from bnfit.engine.runtime.jit import kernel, u64
 from bnfit.errors import BnfitError, listing, suggestion
 from bnfit.network.static import Network
-from bnfit.records.columns import Column, Source, StateNumber
+from bnfit.records.columns import Column, Kind, Source, StateNumber
 from bnfit.records.schema.states import NULL, UNKNOWN, Unknown, marker_of
-from bnfit.utils.arrays import MAX_STATES, MISSING, Ints
-from bnfit.utils.labels import folded, label, tidy
+from bnfit.utils.arrays import MAX_STATES, MISSING, Flags, Ints
+from bnfit.utils.labels import folded, label, number_in, tidy
 
 
 class UnknownStateError(BnfitError):
@@ -25,14 +25,6 @@ class Categories(NamedTuple):
     column: Column
     states: Sequence[str]
     lookup: Ints  # the state of each of the column's values, and last that of a null
-
-
-def read_categories(
-    node: str, column: Column, network: Network, source: Source, unknown: Unknown, out: Ints
-) -> tuple[Categories, Counter[str]]:
-    """Write the column's states, and count its gaps by marker."""
-    lookup = _matched(node, column, network, source, unknown)
-    return Categories(column, network.states(node) or (), lookup), _apply(column, lookup, out)
 
 
 def refuse_other_case(node: str, categories: Categories) -> None:
@@ -68,7 +60,9 @@ def refuse_repeated_header(source: Source, positions: list[int], columns: list[C
             )
 
 
-def _matched(node: str, column: Column, network: Network, source: Source, unknown: Unknown) -> Ints:
+def match_states(
+    node: str, column: Column, network: Network, source: Source, unknown: Unknown
+) -> Categories:
     states, matcher = network.states(node) or (), network.matcher(node)
     found = [None if value is None else matcher.find(value) for value in column.values]
     for position, value in enumerate(column.values):
@@ -87,11 +81,13 @@ def _matched(node: str, column: Column, network: Network, source: Source, unknow
             f"Column {node!r} holds {value!r} in {source.place(int(rows[0]))}, but its states are "
             f"{listing(states, 20)}.{suggestion(value, states)} {unknown.advice(others)}"
         )
-    return np.array([MISSING if state is None else state for state in [*found, None]], np.int16)
+    lookup = np.array([MISSING if state is None else state for state in [*found, None]], np.int16)
+    return Categories(column, states, lookup)
 
 
-def _apply(column: Column, lookup: Ints, out: Ints) -> Counter[str]:
-    """Write the column's states, and count its gaps."""
+def write_states(categories: Categories, out: Ints) -> Counter[str]:
+    """Write the column's states, and count its missing values by marker."""
+    column, _, lookup = categories
     if len(lookup) > MAX_STATES:
         out[:] = lookup[column.codes]
     else:
@@ -118,3 +114,41 @@ def _tally(column: Column, rows: Any) -> Ints:
     """How often each value, and last a null, occurs in these rows."""
     codes = column.codes if rows is None else column.codes[rows]
     return np.roll(np.bincount(codes.astype(np.intp) + 1, minlength=len(column.values) + 1), -1)
+
+
+def fill_column(categories: Categories, is_gap: Flags, states: Ints, beside: Set[Kind]) -> Column:
+    """Write each row's state into the missing cells, in the column's own spelling and type.
+
+    A column with no value and no type to go by follows the kinds of the columns `beside` it.
+    """
+    column, labels, lookup = categories
+    values, kind = list(column.values), column.kind
+    if kind == "blank":
+        kind = _kind_of_labels(labels, beside)
+    rows, spelled = np.flatnonzero(is_gap), np.zeros(len(labels), np.int32)
+    for state in np.flatnonzero(np.bincount(states[rows])).tolist():
+        spellings = np.flatnonzero(lookup == state).tolist()
+        exact = [each for each in spellings if values[each] == labels[state]]
+        spelled[state] = (exact or spellings or [len(values)])[0]
+        if not spellings:
+            values.append(_typed(labels[state], kind))
+    if kind in ("number", "flag") and str in map(type, values[len(column.values) :]):
+        kind, values = "text", [label(value) for value in values]
+    codes = column.codes.astype(np.min_scalar_type(-1 - len(values)))
+    codes[rows] = spelled[states[rows]]
+    return Column(values, codes, kind, column.ordered, is_gap)
+
+
+def _kind_of_labels(labels: Sequence[str], beside: Set[Kind]) -> Kind:
+    if set(labels) <= {"False", "True"}:
+        return "flag"  # the text "False" would count as true
+    are_numbers = all(number_in(text) is not None for text in labels)
+    return "number" if are_numbers and "number" in beside and "text" not in beside else "text"
+
+
+def _typed(state: str, kind: Kind) -> object:
+    if kind == "flag" and state.casefold() in ("false", "true"):
+        return state.casefold() == "true"
+    if kind == "number" and (number := number_in(state)) is not None:
+        return int(number) if number == int(number) else float(number)
+    return state

@@ -1,7 +1,7 @@
-"""What tables show of the nodes that a network leaves open. Surveys merge, so that records in any
-number of parts decide the network as they would in one."""
+"""What tables show of the nodes that a network leaves open. The findings merge, so that records in
+any number of parts decide the network as they would in one."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -66,15 +66,18 @@ class SchemaInference:
                     values[node] = _distinct(cells)
         return SchemaInference(values, frozenset(measured), numbers)
 
-    def merged(self, other: "SchemaInference", network: Network) -> "SchemaInference":
-        values = {at: _union(self.values.get(at), each) for at, each in other.values.items()}
-        numbers = {
-            node: _kept([*self.numbers.get(node, ()), *parts], _bins(network, node))
-            for node, parts in other.numbers.items()
-        }
-        return SchemaInference(
-            {**self.values, **values}, self.measured | other.measured, {**self.numbers, **numbers}
-        )
+    @staticmethod
+    def merged(schemas: Iterable["SchemaInference"], network: Network) -> "SchemaInference":
+        values: dict[str, Column] = {}
+        numbers: dict[str, Sequence[Histogram]] = {}
+        measured: frozenset[str] = frozenset()
+        for schema in schemas:
+            measured |= schema.measured
+            values |= {at: _union(values.get(at), each) for at, each in schema.values.items()}
+            for node, parts in schema.numbers.items():
+                bins = _bins(network, node)
+                numbers[node] = _kept([*numbers[node], *parts], bins) if node in numbers else parts
+        return SchemaInference(values, measured, numbers)
 
     def decided(self, network: Network) -> Network:
         measured = self.measured | {
@@ -108,8 +111,7 @@ class SchemaInference:
         found: dict[str, Sequence[str]] = {}
         for node in self.values.keys() & growing:
             column, matcher = self.values[node], network.matcher(node)
-            used = (value for value in column.values if matcher.find(value) is None)
-            if strangers := list(used):
+            if strangers := [value for value in column.values if matcher.find(value) is None]:
                 found[node] = infer_states(node, column._replace(values=strangers), True)
         return found
 
@@ -117,9 +119,8 @@ class SchemaInference:
         """Nodes that a tie makes alike share their edges."""
         learned, groups = {}, {node: group for group in network.alike_nodes() for node in group}
         for node in self.numbers:
-            parts = [
-                part for each in groups.get(node, [node]) for part in self.numbers.get(each, ())
-            ]
+            group = groups.get(node, [node])
+            parts = [part for each in group for part in self.numbers.get(each, ())]
             points = np.concatenate([part.points for part in parts])
             weights = np.concatenate([part.weights for part in parts])
             if not (len(points) or network.states(node)):
@@ -157,13 +158,9 @@ def _union(old: Column | None, new: Column) -> Column:
     if old is None or not old.values or not new.values:
         return old if old and old.values else new
     values = list(dict.fromkeys([*old.values, *new.values]))[: MAX_STATES + 1]
-    kind = (
-        old.kind
-        if old.kind == new.kind
-        else "file"
-        if {old.kind, new.kind} <= {"file", "number"}
-        else "text"
-    )
+    kind = old.kind
+    if new.kind != kind:
+        kind = "file" if {old.kind, new.kind} == {"file", "number"} else "text"
     whole = next((at for at in (old, new) if at.ordered and len(at.values) == len(values)), None)
     return whole or Column(values, _NO_ROWS, "text" if old.ordered and kind == "number" else kind)
 
@@ -172,9 +169,8 @@ def _shared_states(shown: Mapping[str, list[str]]) -> list[str]:
     """Nodes that a tie makes alike take the states that any of their columns shows."""
     (first, ours), *others = shown.items()
     union = sorted({state for states in shown.values() for state in states})
-    refuse_lookalikes(
-        first, union, f" The nodes {listing(shown)} are tied, and share their states."
-    )
+    reason = f" The nodes {listing(shown)} are tied, and share their states."
+    refuse_lookalikes(first, union, reason)
     for node, theirs in others:
         if min(len(ours), len(theirs)) > 1 and set(ours).isdisjoint(theirs):
             raise BnfitError(

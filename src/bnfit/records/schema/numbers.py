@@ -1,6 +1,9 @@
 """Columns of quantities, such as weights, and the marks in their numbers.
 
 `1.250` is 1.25 or 1250. The other cells of its column say which, wherever in the input they are.
+
+Patterns run in Polars, or in Python where a fork has left Polars no threads. Each must mean the
+same to both.
 """
 
 import re
@@ -11,7 +14,7 @@ import polars as pl
 
 from bnfit.errors import BnfitError
 from bnfit.records.columns import PEEK_ROWS, Column, Source
-from bnfit.records.schema.regexes import matching, replaced, stripped, substituted
+from bnfit.records.forks import polars_has_threads
 from bnfit.records.schema.states import marker_of
 from bnfit.utils.arrays import Flags, Floats
 
@@ -49,7 +52,7 @@ def signs_in(cells: pl.Series | Column, name: str, source: Source) -> Signs:
 
 def _holds(text: pl.Series, mark: str) -> bool:
     is_early = any(mark in (cell or "") for cell in text.head(PEEK_ROWS).to_list())
-    return is_early or matching(text, f"[{mark}]").any()
+    return is_early or _matching(text, f"[{mark}]").any()
 
 
 def _plain_sign(text: pl.Series, marks: Sequence[str]) -> dict[tuple[str, str], int]:
@@ -65,12 +68,12 @@ def _first_signs(text: pl.Series, marks: Sequence[str]) -> dict[tuple[str, str],
     found: dict[tuple[str, str], int] = {}
     for mark in marks:
         group, other = rf"[{mark}]\d{{3}}", _OTHER[mark]
-        doubtful = matching(text, f"{_LEADING}{group}$")
+        doubtful = _matching(text, f"{_LEADING}{group}$")
         decimal = rf"^[+-]?(\d[\d\s'{other}]*[{mark}]\d*|[{mark}]\d+)([eE][+-]?\d+)?$"
         by_role = {
             "doubtful": doubtful,
-            "decimal": matching(text, decimal) & ~doubtful,
-            "grouping": matching(text, rf"{_LEADING}({group})+({group}|[{other}]\d+)$"),
+            "decimal": _matching(text, decimal) & ~doubtful,
+            "grouping": _matching(text, rf"{_LEADING}({group})+({group}|[{other}]\d+)$"),
         }
         found |= {(mark, role): int(at.arg_true()[0]) for role, at in by_role.items() if at.any()}
     return found
@@ -94,9 +97,8 @@ def require_clear_marks(signs: Signs) -> None:
                 f"In column {name!r}, the {mark!r} groups thousands in {grouping}, but is the "
                 f"decimal mark in {decimal}. Write all its numbers in one way."
             )
-        is_usual = mark == "." and signs.keys().isdisjoint(
-            [(name, ".", "suspect"), (name, ",", "decimal")]
-        )
+        is_suspect = (name, ".", "suspect") in signs or (name, ",", "decimal") in signs
+        is_usual = mark == "." and not is_suspect
         if role == "doubtful" and not (decimal or grouping or is_usual):
             raise BnfitError(
                 f"In column {name!r}, {cell} is ambiguous: is the {mark!r} a decimal mark, or does "
@@ -114,23 +116,24 @@ def as_numbers(series: pl.Series, name: str, grouping: Collection[tuple[str, str
         marks = [mark for mark in _OTHER if (name, mark) in grouping]
         if not marks:
             has_commas = any("," in (cell or "") for cell in text.head(PEEK_ROWS).to_list())
-            plain = replaced(text, ",", ".") if has_commas else text
+            plain = _replaced(text, ",", ".") if has_commas else text
             numbers = plain.cast(pl.Float64, strict=False)
             is_whole = numbers.null_count() == text.null_count()
-            if is_whole or not matching(text.filter(numbers.is_null()), r"\d").any():
+            if is_whole or not _matching(text.filter(numbers.is_null()), r"\d").any():
                 return numbers.to_numpy()  # every number is plainly spelled
         text = _tidied(text)
         for mark in (*marks, r"\s'"):
-            is_grouped = matching(text, rf"{_LEADING}([{mark}]\d{{3}})+([.,]\d+)?$")
+            is_grouped = _matching(text, rf"{_LEADING}([{mark}]\d{{3}})+([.,]\d+)?$")
             if is_grouped.any():
-                bare = substituted(text, f"[{mark}]", "")
+                bare = _substituted(text, f"[{mark}]", "")
                 text = bare.zip_with(is_grouped, text)
-        series = replaced(text, ",", ".")
+        series = _replaced(text, ",", ".")
     return series.cast(pl.Float64, strict=False).to_numpy()
 
 
 def _tidied(text: pl.Series) -> pl.Series:
-    return replaced(stripped(text), "\N{MINUS SIGN}", "-")
+    text = text.str.strip_chars() if polars_has_threads() else _substituted(text, r"^\s+|\s+$", "")
+    return _replaced(text, "\N{MINUS SIGN}", "-")
 
 
 def read_weights(
@@ -149,3 +152,28 @@ def read_weights(
             "many records the row stands for: a finite number, 0 or more."
         )
     return weights
+
+
+def _matching(texts: pl.Series, pattern: str) -> pl.Series:
+    """Whether each cell holds the pattern. A null does not."""
+    if polars_has_threads():
+        return texts.str.contains(pattern).fill_null(False)
+    search = re.compile(pattern).search
+    found = [cell is not None and bool(search(cell)) for cell in texts.to_list()]
+    return pl.Series(found, dtype=pl.Boolean)
+
+
+def _substituted(texts: pl.Series, pattern: str, replacement: str) -> pl.Series:
+    if polars_has_threads():
+        return texts.str.replace_all(pattern, replacement)
+    substitute = re.compile(pattern).sub
+    cells = [cell and substitute(replacement, cell) for cell in texts.to_list()]
+    return pl.Series(texts.name, cells, pl.String)
+
+
+def _replaced(texts: pl.Series, old: str, new: str) -> pl.Series:
+    """The first `old` in each cell, which is much faster than a pattern."""
+    if polars_has_threads():
+        return texts.str.replace(old, new, literal=True)
+    cells = [cell and cell.replace(old, new, 1) for cell in texts.to_list()]
+    return pl.Series(texts.name, cells, pl.String)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bnfit.errors import BnfitError, require_choice
-from bnfit.records.columns import Source, read_once
+from bnfit.records.columns import ReadOnce, Source
 from bnfit.records.sources.csv import chunks
 from bnfit.records.sources.csv.chunks import Chunk
 from bnfit.records.sources.csv.reader import delimited_batches
@@ -88,7 +88,7 @@ class RecordFile:
             yield from columnar_batches(held, kind, self._name, whole)
         else:
             sources = self._text_batches(expected, whole)
-            yield from sources if whole else map(read_once, sources)
+            yield from sources if whole else map(ReadOnce, sources)
 
     @property
     def _name(self) -> str:

@@ -8,7 +8,7 @@ import polars as pl
 
 from bnfit.errors import BnfitError, suggestion
 from bnfit.network.static import Network
-from bnfit.records.columns import Column, Filling, Source, row_place
+from bnfit.records.columns import Column, ColumnsRead, Filling, Source, row_place
 from bnfit.records.sources import arrays
 from bnfit.records.sources.arrays import is_instance
 from bnfit.records.sources.files import RecordFile, as_file
@@ -63,9 +63,7 @@ class _ColumnsSource(Source):
             return None
         return first_numbers(arrays.plain_array(cells, self.names[position]))
 
-    def read(
-        self, coded: Sequence[int], plain: Sequence[int]
-    ) -> tuple[int, list[Column], list[pl.Series]]:
+    def read(self, coded: Sequence[int], plain: Sequence[int]) -> ColumnsRead:
         return (
             self._rows,
             [arrays.coded_array(self._columns[at], self.names[at]) for at in coded],

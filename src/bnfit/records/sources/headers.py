@@ -26,9 +26,8 @@ class ColumnFinder:
         self._exact: dict[str, list[int]] = {}
         self._loose: dict[str, list[int]] = {}
         for position, header in enumerate(headers):
-            self._exact.setdefault(header.strip() if header not in taken else header, []).append(
-                position
-            )
+            key = header if header in taken else header.strip()
+            self._exact.setdefault(key, []).append(position)
             if header.strip() not in taken:
                 self._loose.setdefault(folded(header), []).append(position)
         self._spare = [header for header in headers if header not in taken]

@@ -15,8 +15,9 @@ from bnfit.records.columns import (
     PEEK_ROWS,
     SEQUENCE,
     Column,
+    ColumnsRead,
+    ReadOnce,
     Source,
-    read_once,
     row_place,
 )
 from bnfit.records.forks import require_polars_threads
@@ -61,7 +62,7 @@ def lazy_batches(frame: pl.LazyFrame, expected: Sequence[str], whole: bool) -> I
             if rows := batch.height:
                 source = PolarsSource(batch, partial(_place, first, ""))
                 del batch
-                yield read_once(source)
+                yield ReadOnce(source)
                 first += rows
         if not first:
             yield PolarsSource(frame.clear().collect())
@@ -83,9 +84,7 @@ class _Slice(PolarsSource):
             head = self._scan.select(pl.nth(position)).head(PEEK_ROWS).collect()
         return PolarsSource(head).peek(0)
 
-    def read(
-        self, coded: Sequence[int], plain: Sequence[int]
-    ) -> tuple[int, list[Column], list[pl.Series]]:
+    def read(self, coded: Sequence[int], plain: Sequence[int]) -> ColumnsRead:
         wanted = list(dict.fromkeys([*coded, *plain])) or list(range(len(self.names)))[:1]
         with _failing_as(*self._file):
             source = PolarsSource(self._scan.select(pl.nth(wanted)).collect())

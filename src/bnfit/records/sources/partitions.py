@@ -88,15 +88,13 @@ class _DaskPartitions:
 
         partitions = self._frame.to_delayed()
         graph = dict(partitions[0].dask)
-        roots = [
-            sum(
-                not needs
-                for needs in cull(graph, [partition.key for partition in each])[1].values()
-            )
-            for each in (partitions[:1], partitions)
-        ]
+
+        def roots(some: Sequence[Any]) -> int:
+            _, needs = cull(graph, [partition.key for partition in some])
+            return sum(not each for each in needs.values())
+
         # After a shuffle each partition needs all the input, and gets other rows every time.
-        if len(partitions) > 1 and 2 * roots[0] > roots[1]:
+        if len(partitions) > 1 and 2 * roots(partitions[:1]) > roots(partitions):
             partitions = self._frame.persist().to_delayed()
         return (partition.compute() for partition in partitions)
 

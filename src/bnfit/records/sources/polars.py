@@ -10,7 +10,7 @@ import polars as pl
 
 from bnfit.engine.runtime.threads import allowed_threads
 from bnfit.errors import BnfitError
-from bnfit.records.columns import PEEK_ROWS, Column, Filling, Source, row_place
+from bnfit.records.columns import PEEK_ROWS, Column, ColumnsRead, Filling, Source, row_place
 from bnfit.records.forks import polars_has_threads, require_polars_threads
 from bnfit.utils.arrays import Codes, Floats, Ints
 
@@ -29,9 +29,7 @@ class PolarsSource(Source):
         series = self._frame.to_series(position)
         return first_numbers(series) if series.dtype.is_float() else None
 
-    def read(
-        self, coded: Sequence[int], plain: Sequence[int]
-    ) -> tuple[int, list[Column], list[pl.Series]]:
+    def read(self, coded: Sequence[int], plain: Sequence[int]) -> ColumnsRead:
         series = self._frame.get_columns()
         dtypes = {at: series[at].dtype for at in coded}
         texts = [at for at in coded if dtypes[at] in (pl.String, pl.Categorical)]
@@ -165,11 +163,8 @@ def _factorized_by_numpy(series: pl.Series) -> tuple[pl.Series, Ints]:
 def _positions(series: pl.Series, distinct: pl.Series) -> Ints:
     if distinct.is_empty():
         return np.full(len(series), -1, np.int8)
-    if (
-        series.dtype.is_numeric()
-        and series.dtype not in (pl.Int128, pl.UInt128)
-        and len(distinct) <= 16
-    ):
+    is_wide = series.dtype in (pl.Int128, pl.UInt128)
+    if series.dtype.is_numeric() and not is_wide and len(distinct) <= 16:
         # A few passes of comparisons beat a hash of every cell.
         numbers = series.fill_null(distinct[0]).to_numpy()
         codes = np.zeros(len(series), np.int8)
@@ -189,9 +184,7 @@ def refilled(series: pl.Series, column: Column | Filling, decimal_mark: str = ".
     if series.dtype in (pl.String, pl.Categorical, pl.Enum):
         numbers = numbers.cast(pl.String)
         if decimal_mark != ".":
-            numbers = pl.Series([cell.replace(".", decimal_mark) for cell in numbers]).cast(
-                pl.String
-            )
+            numbers = pl.Series([at.replace(".", decimal_mark) for at in numbers], dtype=pl.String)
     elif series.dtype.is_float():
         numbers = numbers.cast(series.dtype)
     return series.cast(numbers.dtype).clone().scatter(column.rows, numbers)

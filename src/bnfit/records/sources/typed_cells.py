@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from bnfit.records.columns import PEEK_ROWS, Column, Origin
+from bnfit.records.columns import PEEK_ROWS, Column, ColumnsRead, Origin
 from bnfit.records.sources.headers import distinct
 from bnfit.records.sources.polars import PolarsSource
 from bnfit.utils.labels import label
@@ -42,9 +42,7 @@ class CellsSource(PolarsSource):
         cells = series.head(PEEK_ROWS).to_list()
         return Column(cells, np.arange(len(cells)), "file")
 
-    def read(
-        self, coded: Sequence[int], plain: Sequence[int]
-    ) -> tuple[int, list[Column], list[pl.Series]]:
+    def read(self, coded: Sequence[int], plain: Sequence[int]) -> ColumnsRead:
         rows, columns, series = super().read(coded, plain)
         loose = [each._replace(kind="file") if each.kind == "text" else each for each in columns]
         return rows, loose, series

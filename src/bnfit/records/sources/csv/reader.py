@@ -24,6 +24,7 @@ from bnfit.records.columns import (
     BATCH_CELLS,
     PEEK_ROWS,
     Column,
+    ColumnsRead,
     Filling,
     Line,
     Origin,
@@ -106,9 +107,7 @@ class DelimitedSource(Source):
         cells = [row[position] for row in self._first_rows]
         return Column(cells, np.arange(len(cells)), "file")
 
-    def read(
-        self, coded: Sequence[int], plain: Sequence[int]
-    ) -> tuple[int, list[Column], list[pl.Series]]:
+    def read(self, coded: Sequence[int], plain: Sequence[int]) -> ColumnsRead:
         with Workers() as workers:
             parsed = list(workers.map(partial(self._parse, coded, plain), self._chunks))
             by_column = [[chunk.coded[at] for chunk in parsed] for at in range(len(coded))]
