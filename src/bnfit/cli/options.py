@@ -30,8 +30,8 @@ Families = Annotated[
     list[str] | None,
     Option(
         metavar="NODE=FAMILY",
-        help="gaussian, kde[:BANDWIDTH], binned[:BINS or :EDGE,EDGE,...], categorical, "
-        "noisy-or or noisy-max. NODE may be a list.",
+        help="gaussian, poisson, kde[:BANDWIDTH], binned[:BINS or :EDGE,EDGE,...], "
+        "categorical, noisy-or or noisy-max. NODE may be a list.",
     ),
 ]
 Seed = Annotated[int, Option(help="For the random numbers.")]
