@@ -41,9 +41,27 @@ def table(
     draws: int = 1_000,
     seed: int = 0,
 ) -> alt.LayerChart:
-    """A table's entries with their intervals. Where there were gaps, those need the model's `data`.
+    """Plot a conditional probability table's entries with their intervals.
 
     A table of over 240 entries shows the rows with the most records.
+
+    Args:
+        model: The model.
+        node: A discrete node.
+        data: The records that the model was fitted to. Intervals need them if values were missing.
+        level: The intervals' probability.
+        draws: Posterior draws for the intervals that need sampling.
+        seed: For those draws.
+
+    Returns:
+        A chart with a point and a line for each entry.
+
+    Examples:
+        >>> import bnfit, json
+        >>> model = bnfit.fit("a -> b", {"a": [*"xxxy"], "b": [*"uvvv"]}, prior=None)
+        >>> chart = bnfit.plot.table(model, "a")
+        >>> json.loads(chart.data.values.to_dict())[0]["value"]
+        [0.75, 0.25]
     """
     found, intervals = _table(model, node), Intervals(model, data, level, draws, seed)
     rows = series.table_rows(found, intervals.of_table(found.name), _MOST_ENTRIES)
@@ -54,7 +72,7 @@ def table(
         row |= {end: row.get(end, []) for end in ("low", "high")}
     notes = [note.replace("In brackets", "Lines") for note in intervals.notes]
     if len(rows) < len(numbers.values):
-        notes.append(f"{len(rows):,} of {len(numbers.values):,} rows, those most seen.")
+        notes.append(f"{len(rows):,} of {len(numbers.values):,} rows, those with the most records.")
     return _chart(charts.table(), rows, numbers.title, " ".join(notes))
 
 
@@ -67,10 +85,24 @@ def prior_and_posterior(
     counts: tuple[float, float] = (3, 7),
     pseudo_counts: tuple[float, float] = (1, 1),
 ) -> alt.LayerChart:
-    """One probability's Beta prior and posterior, with sliders for what goes into them.
+    """Plot one probability's Beta prior and posterior, with sliders for the counts behind them.
 
-    They start at a model's entry for `state` in the row `given`, or without a model at `counts` and
-    `pseudo_counts`: each of one state, and of the others together.
+    Args:
+        model: A fitted model, at one of whose entries the sliders start.
+        node: That entry's node, which must be discrete.
+        state: Its state.
+        given: The states of the node's parents, as a dict.
+        counts: Without a model, the observations of one state, and of the others together.
+        pseudo_counts: Without a model, the prior's pseudo-counts, in the same order.
+
+    Returns:
+        A chart whose sliders work without Python running.
+
+    Examples:
+        >>> import bnfit
+        >>> chart = bnfit.plot.prior_and_posterior(counts=(3, 7), pseudo_counts=(2, 2))
+        >>> [slider.value for slider in chart.params[:4]]
+        [2.0, 2.0, 3.0, 7.0]
     """
     title = "Prior (dashed) and posterior"
     if model is not None:
@@ -92,9 +124,20 @@ def prior_and_posterior(
 
 
 def bandwidth(source: Any, given: Mapping[str, Any] | None = None) -> alt.LayerChart:
-    """A kernel density with a slider for its bandwidth, and the Gaussian fit dashed behind it.
+    """Plot a kernel density with a slider for its bandwidth, and the Gaussian fit dashed behind it.
 
-    `source` is from `bnfit.kde`, or is a `Kde` node with its parents `given`.
+    Args:
+        source: The result of `bnfit.kde`, or `model[node]` for a `Kde` node.
+        given: The states of that node's parents.
+
+    Returns:
+        A chart whose slider works without Python running.
+
+    Examples:
+        >>> import bnfit
+        >>> density = bnfit.kde([4.1, 4.4, 4.6, 5.0, 7.9, 8.3, 8.4], bandwidth=0.8)
+        >>> bnfit.plot.bandwidth(density).params[0].value
+        0.8
     """
     if not hasattr(source, "bandwidth"):
         raise BnfitError("This takes a kernel density: model[node] of a Kde node, or bnfit.kde(x).")
@@ -108,32 +151,104 @@ def bandwidth(source: Any, given: Mapping[str, Any] | None = None) -> alt.LayerC
 
 
 def density(model: Model, node: str) -> alt.LayerChart:
-    """A continuous node's density in each parent row, or in the eight with the most records."""
+    """Plot a continuous node's density for each configuration of its discrete parents.
+
+    Args:
+        model: The model.
+        node: A Gaussian, `Kde` or Poisson node.
+
+    Returns:
+        A chart with a curve for each parent row, or for the eight with the most records.
+
+    Examples:
+        >>> import bnfit, json
+        >>> model = bnfit.fit("jam -> minutes", "examples/trips.csv")
+        >>> chart = bnfit.plot.density(model, "minutes")
+        >>> [curve["row"] for curve in json.loads(chart.data.values.to_dict())]
+        ['jam=no', 'jam=yes']
+    """
     found = model[node]
     curves = series.density_curves(found, is_public=False)
     return _chart(charts.density(), curves, found.numbers().title, series.curves_caption(found))
 
 
 def trace(model: Model) -> alt.LayerChart:
-    """EM's climb from each start."""
+    """Plot EM convergence: the objective at each iteration, minus the best that was reached.
+
+    Args:
+        model: A fitted model.
+
+    Returns:
+        A chart with a line for each start.
+
+    Examples:
+        >>> import bnfit, json
+        >>> model = bnfit.fit("jam -> late", "examples/mornings.csv")
+        >>> chart = bnfit.plot.trace(model)
+        >>> [start["fate"] for start in json.loads(chart.data.values.to_dict())]
+        ['reached the best']
+    """
     rows = series.objectives(fitted(model).history.trace)
-    return _chart(charts.climb(rows), rows, "EM's climb")
+    return _chart(charts.convergence(rows), rows, "EM convergence")
 
 
 def gaps(model: Model, data: Any) -> alt.LayerChart:
-    """The share of each column that is missing in a model's own records."""
+    """Plot the share of each column that is missing.
+
+    Args:
+        model: A fitted model.
+        data: The records that it was fitted to.
+
+    Returns:
+        A chart with a bar for each node that has missing values.
+
+    Examples:
+        >>> import bnfit, json
+        >>> records = {"a": [*"xxyy"], "b": ["u", "v", "v", None]}
+        >>> chart = bnfit.plot.gaps(bnfit.fit("a -> b", records), records)
+        >>> json.loads(chart.data.values.to_dict())
+        [{'node': 'b', 'share': 0.25}]
+    """
     return _chart(charts.gaps(), series.gap_shares(own_records(model, data)), "Gaps")
 
 
 def learning_curve(curve: pl.DataFrame) -> alt.LayerChart:
-    """Maximum likelihood against the estimate under a prior, from `bnfit.learning_curve`."""
+    """Plot one probability's estimate and interval against the number of records.
+
+    Args:
+        curve: The frame that `bnfit.learning_curve` returns.
+
+    Returns:
+        A chart of the estimate under the prior, and of the maximum-likelihood estimate.
+
+    Examples:
+        >>> import bnfit, json
+        >>> curve = bnfit.learning_curve("coin", {"coin": [*"HHHT"] * 5}, "coin", "H", points=3)
+        >>> chart = bnfit.plot.learning_curve(curve)
+        >>> json.loads(chart.data.values.to_dict())[-1]["frequency"]
+        0.75
+    """
     _require_frame(curve, "frequency", "learning_curve")
     rows = curve.filter(pl.col("records") > 0).to_dicts()
     return _chart(charts.learning_curve(), rows, "An estimate and its interval as records arrive")
 
 
 def comparison(compared: pl.DataFrame) -> alt.LayerChart:
-    """Treatments of gaps, priors or networks by their held-out scores, from `bnfit.compare`."""
+    """Plot networks, priors or treatments of missing values by their held-out log-likelihood.
+
+    Args:
+        compared: The frame that `bnfit.compare` returns.
+
+    Returns:
+        A chart of each choice's difference from the best, with two standard errors either side.
+
+    Examples:
+        >>> import bnfit, json
+        >>> networks = {"linked": "jam -> late", "apart": "jam; late"}
+        >>> chart = bnfit.plot.comparison(bnfit.compare(networks, "examples/mornings.csv"))
+        >>> [row["choice"] for row in json.loads(chart.data.values.to_dict())]
+        ['linked', 'apart']
+    """
     _require_frame(compared, "standard_error", "compare")
     varied = [at for at in ("network", "prior", "missing") if compared[at].n_unique() > 1]
     rows = compared.select(

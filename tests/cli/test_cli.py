@@ -201,7 +201,7 @@ def test_drawn_copies_say_when_the_numbers_are_taken_as_certain(run, capsys, mon
         main()
     printed = capsys.readouterr()
     assert printed.out.count("\n") == 101
-    assert "take the fitted numbers as certain" in printed.err
+    assert "take the fitted parameters as certain" in printed.err
 
 
 def test_compare(run):
@@ -241,7 +241,7 @@ def test_weighted_scores(run):
         ("fit jam mornings.csv --states jam=no", "--unknown missing"),
         ("fit jam mornings.csv --strength 5", "--expert"),
         ("fit storm.pdf mornings.csv", "format of storm.pdf"),
-        ("query commute.toml storm", "without numbers"),
+        ("query commute.toml storm", "without parameters"),
         ("query model.json storm -g late", "needs a value"),
         ("query model.json storm late=yes late=no", "both"),
         ("sample model.json 5 -o out.json", ".csv"),

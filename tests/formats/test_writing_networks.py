@@ -356,7 +356,7 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     assert run("fit x.net r.csv --expert x.net -o m.json") == (0, "")
     assert bnfit.load("m.json")["a"].probs == pytest.approx([3 / 11, 8 / 11])
     for line, message in [
-        ("convert x.dot x.bif", "without numbers"),
+        ("convert x.dot x.bif", "without parameters"),
         ("convert x.dne x.uai", "must end in"),
         ("convert x.dne", "Name one file"),
     ]:

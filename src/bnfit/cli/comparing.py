@@ -13,7 +13,7 @@ def compare(
     data: DataFile,
     latent: Annotated[
         list[str] | None,
-        Option(metavar="NODE[=K]", help="A node that no record shows. kind=1-4 tries each K."),
+        Option(metavar="NODE[=K]", help="A latent (unobserved) node. kind=1-4 tries each K."),
     ] = None,
     prior: Annotated[
         list[str] | None,

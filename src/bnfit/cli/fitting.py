@@ -17,7 +17,7 @@ from bnfit.cli.options import DataFile, Families, LearningOptions, States, Weigh
 class _Resources:
     threads: Annotated[int | None, Option(help="Default: every core.")] = None
     memory: Annotated[
-        float, Option(metavar="GB", help="The most that EM keeps of large records.")
+        float, Option(metavar="GB", help="The most memory for EM's cache of records.")
     ] = 8.0
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers read the files.")
@@ -31,7 +31,8 @@ class _FitKeywords(_Resources, LearningOptions):
     estimate: Annotated[str, Option(help="The posterior's mean, or its mode.")] = "mean"
     missing: Annotated[str, Option(help="For gaps: em, drop, available or mode.")] = "em"
     tol: Annotated[
-        float | None, Option(help="Least gain a record. Default: 1e-8, or 1e-10 if latent.")
+        float | None,
+        Option(help="Least objective gain per record. Default: 1e-8, or 1e-10 if latent."),
     ] = None
     online: Annotated[bool, Option("--online", help="One pass of stepwise EM.")] = False
 
@@ -64,7 +65,7 @@ def fit(
     ] = None,
     latent: Annotated[
         list[str] | None,
-        Option(metavar="NODE[=K]", help="A node that no record shows, with K classes."),
+        Option(metavar="NODE[=K]", help="A latent (unobserved) node, with K classes."),
     ] = None,
     states: States = None,
     family: Families = None,
@@ -110,7 +111,7 @@ def fit(
     if discards_numbers and start is None:
         has_experience = any(note.experience is not None for note in graph.notes.values())
         advice = f"--expert {shlex.quote(network)}{'' if has_experience else ' --strength N'}"
-        print(f"\nThe numbers in {network} were not used. To refine them, add {advice}.")
+        print(f"\nThe parameters in {network} were not used. To refine them, add {advice}.")
     if output is None:
         print("\nNot saved: add -o MODEL.json to keep it.")
     elif extension(output) == ".json":

@@ -29,7 +29,7 @@ announce_compiling()  # every command that computes imports this module
 def load_model(path: Path) -> Model:
     loaded = load(path)
     if not isinstance(loaded, Model):
-        raise BnfitError(f"{path} holds a graph without numbers. Learn them with 'bnfit fit'.")
+        raise BnfitError(f"{path} holds a graph without parameters. Learn them with 'bnfit fit'.")
     return loaded
 
 
@@ -74,7 +74,7 @@ def declared_network(
     declared: dict[str, Family] = {}
     for node, listed_states in stated.items():
         if network.declaration(node).reads_numbers:
-            raise BnfitError(f"{node!r} holds measurements, and so takes no --states.")
+            raise BnfitError(f"{node!r} holds numeric values, and so takes no --states.")
         declared[node] = network.declaration(node).changed(states=listed_states)
     for option in latent:
         if "=" not in option or option in network.nodes:

@@ -84,7 +84,7 @@ def check(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Say which of a model's numbers not to trust, and what to do."""
+    """Say which of a model's parameters not to trust, and what to do."""
     from bnfit.cli import inputs, outputs
 
     findings = bnfit.check(inputs.load_model(model), data, precision=precision, seed=seed)

@@ -88,10 +88,10 @@ class LearningOptions(_RecordOptions):
     restarts: Annotated[
         int | None, Option(help="Starts to try. Default: 20 with latent nodes, else 1.")
     ] = None
-    max_iter: Annotated[int, Option(help="The most EM steps from one start.")] = 10_000
+    max_iter: Annotated[int, Option(help="The most EM iterations from one start.")] = 10_000
     seed: Seed = 0
     approximate: Annotated[
-        bool, Option("--approximate", help="Approximate gaps that are too entangled to be exact.")
+        bool, Option("--approximate", help="Use loopy belief propagation at high treewidth.")
     ] = False
 
 

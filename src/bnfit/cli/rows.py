@@ -56,7 +56,7 @@ def drawn_copies(model: Model, data: Any, draws: int, seed: int, reading: Readin
         copies = model.impute(data, draws=draws, seed=seed, **reading)
         if model.history:
             reason = in_options(str(error))
-            print(f"The copies take the fitted numbers as certain. {reason}", file=sys.stderr)
+            print(f"The copies take the fitted parameters as certain. {reason}", file=sys.stderr)
     else:
         for each in caught:  # a posterior advises more draws, which here would be more copies
             warnings.warn(

@@ -56,6 +56,6 @@ class ShownModel(_Shown):
 class ShownFindings(_Shown):
     def _element(self: Any) -> Element:
         rows = [(each.severity, each.message, each.remedy) for each in self[:_MOST_FINDINGS]]
-        title = f"The weightiest {len(rows)} of {len(self):,}" if len(rows) < len(self) else ""
+        title = f"The most serious {len(rows)} of {len(self):,}" if len(rows) < len(self) else ""
         grid = Grid(title, [("severity", "finding", "remedy"), *rows], 3)
         return grid.element() if rows else tag("p", str(self))

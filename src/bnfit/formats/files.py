@@ -34,10 +34,19 @@ _RESAVE = {".neta": "Netica as .dne", ".hkb": "Hugin as .net", ".dsl": "GeNIe as
 
 
 def load(path: AnyPath) -> Model | Network:
-    """Read a `Model` from a file, or a `Network` from one with a graph alone.
+    """Read a model or a network from a file, in the format that its extension names.
 
-    It takes .json and .toml, BIF, XMLBIF, XDSL, NET, DNE, UAI and DSC, and DAGitty and DOT text.
-    Any of them may be gzipped.
+    Args:
+        path: A .json model, a .toml network, a BIF, XMLBIF, XDSL, NET, DNE, UAI or DSC file, or
+            DAGitty or DOT text. Any of them may be gzipped.
+
+    Returns:
+        A `Model`, or a `Network` if the file has a graph and no parameters.
+
+    Examples:
+        >>> import bnfit
+        >>> bnfit.load("examples/commute.toml").parents("jam")
+        ('storm', 'roadwork')
     """
     return load_listing_files(path, [])
 
@@ -75,7 +84,7 @@ def _from_xml(content: bytes, path: Path) -> Model | Network:
 def _from_text(text: str, path: Path, opened: list[Path]) -> Model | Network:
     def load_nearby(name: str) -> Any:
         if extension(Path(name)) == ".toml":
-            raise BnfitError(f"{name} holds no numbers, so it cannot be an expert's model.")
+            raise BnfitError(f"{name} holds no parameters, so it cannot be an expert's model.")
         return load_listing_files(path.parent / name, opened)
 
     if (ending := extension(path)) in _GRAPHS:
@@ -89,10 +98,22 @@ def _from_text(text: str, path: Path, opened: list[Path]) -> Model | Network:
 
 
 def save(model: Model, path: AnyPath, *, plain: bool = False) -> None:
-    """Write a model atomically, as .json, .bif, .xml (XMLBIF), .xdsl, .net or .dne.
+    """Write a model to a file, in the format that its extension names.
 
-    Only .json keeps its statistics, prior and trace. With `plain`, a .net file keeps to the part
-    of Hugin's language that pgmpy and pyAgrum read.
+    The write is atomic: the path holds the old file or the whole new one. Only .json keeps the
+    model's sufficient statistics, prior and trace.
+
+    Args:
+        model: The model to save.
+        path: Ends in .json, .bif, .xml (XMLBIF), .xdsl, .net or .dne. Add .gz for gzip.
+        plain: For .net, keep to the part of Hugin's language that pgmpy and pyAgrum read.
+
+    Examples:
+        >>> import bnfit
+        >>> model = bnfit.fit("a -> b", {"a": [*"xxxy"], "b": [*"uvvv"]}, prior=None)
+        >>> bnfit.save(model, "model.bif")
+        >>> bnfit.load("model.bif")["a"].probs.tolist()
+        [0.75, 0.25]
     """
     if not isinstance(model, Model):
         raise BnfitError(f"save takes a Model and then a path, not a {type(model).__name__}.")

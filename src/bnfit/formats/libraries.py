@@ -1,8 +1,9 @@
 """To and from the objects of pgmpy, pyAgrum and NetworkX. None of them is needed until used."""
 
 import re
+import warnings
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -25,14 +26,39 @@ _OLDEST_PGMPY = 1, 1, 2  # 1.0 keeps a variance in `cpd.std`
 
 
 def from_networkx(graph: Any) -> Network:
-    """The nodes and edges of a `networkx.DiGraph`. `Network` and `fit` also take one directly."""
+    """Convert a NetworkX graph. `Network` and `fit` also take one directly.
+
+    Args:
+        graph: An acyclic `networkx.DiGraph`.
+
+    Returns:
+        A `Network` with its nodes and edges.
+
+    Examples:
+        >>> import bnfit, networkx
+        >>> bnfit.from_networkx(networkx.DiGraph([("storm", "jam")])).parents("jam")
+        ('storm',)
+    """
     if not hasattr(graph, "is_directed"):
         raise BnfitError(f"from_networkx takes a networkx.DiGraph, not a {type(graph).__name__}.")
     return Network(graph)
 
 
-def from_pgmpy(network: Any) -> Any:
-    """A `Model` from a discrete or linear Gaussian network, or a `Network` if it has no tables."""
+def from_pgmpy(network: Any) -> Model | Network:
+    """Convert a pgmpy network.
+
+    Args:
+        network: A `DiscreteBayesianNetwork` or a `LinearGaussianBayesianNetwork`.
+
+    Returns:
+        A `Model` with its parameters, or a `Network` if it has no CPDs.
+
+    Examples:
+        >>> import bnfit
+        >>> model = bnfit.fit("a -> b", {"a": [*"xxxy"], "b": [*"uvvv"]}, prior=None)
+        >>> bnfit.from_pgmpy(bnfit.to_pgmpy(model))["a"].probs.tolist()
+        [0.75, 0.25]
+    """
     if not hasattr(network, "is_directed") or type(network).__name__.startswith("Dynamic"):
         raise BnfitError(
             "from_pgmpy takes a DiscreteBayesianNetwork or a LinearGaussianBayesianNetwork, not a "
@@ -76,7 +102,20 @@ def _by_name(cpd: Any, cpds: dict[Any, Any]) -> Any:
 
 
 def to_pgmpy(model: Model) -> Any:
-    """A `DiscreteBayesianNetwork`, or for Gaussian nodes a `LinearGaussianBayesianNetwork`."""
+    """Convert a model to a pgmpy network. This needs the `pgmpy` extra.
+
+    Args:
+        model: A static model whose nodes are all discrete or all Gaussian.
+
+    Returns:
+        A `DiscreteBayesianNetwork`, or for Gaussian nodes a `LinearGaussianBayesianNetwork`.
+
+    Examples:
+        >>> import bnfit
+        >>> model = bnfit.fit("a -> b", {"a": [*"xxxy"], "b": [*"uvvv"]}, prior=None)
+        >>> bnfit.to_pgmpy(model).get_cpds("a").values.tolist()
+        [0.75, 0.25]
+    """
     _require_recent_pgmpy()
     models, nodes = _library("pgmpy.models"), describe(_checked(model), _PGMPY)
     if len(kinds := {node.is_gaussian for node in nodes}) > 1:
@@ -108,8 +147,21 @@ def to_pgmpy(model: Model) -> Any:
     return network
 
 
-def from_pyagrum(network: Any) -> Any:
-    """A `Model` from a `pyagrum.BayesNet`."""
+def from_pyagrum(network: Any) -> Model:
+    """Convert a pyAgrum network.
+
+    Args:
+        network: A `pyagrum.BayesNet`. Noisy and aggregator nodes become full tables.
+
+    Returns:
+        A `Model` with its states and tables.
+
+    Examples:
+        >>> import bnfit
+        >>> model = bnfit.fit("a -> b", {"a": [*"xxxy"], "b": [*"uvvv"]}, prior=None)
+        >>> bnfit.from_pyagrum(bnfit.to_pyagrum(model))["a"].probs.tolist()
+        [0.75, 0.25]
+    """
     if type(network).__name__ != "BayesNet":
         raise BnfitError(f"from_pyagrum takes a pyagrum.BayesNet, not a {type(network).__name__}.")
     nodes = []
@@ -121,7 +173,7 @@ def from_pyagrum(network: Any) -> Any:
         if variable.varType() == _library("pyagrum").VarType_DISCRETIZED:
             set_levels(node, [""] * variable.domainSize(), list(variable.ticks()), " to ")
         nodes.append(node)
-    return build(nodes)
+    return cast(Model, build(nodes))
 
 
 def _entries(table: Any) -> Any:
@@ -134,7 +186,21 @@ def _entries(table: Any) -> Any:
 
 
 def to_pyagrum(model: Model) -> Any:
-    """A `pyagrum.BayesNet`."""
+    """Convert a model to a pyAgrum network. This needs the `pyagrum` extra.
+
+    Args:
+        model: A static model whose nodes are all discrete.
+
+    Returns:
+        A `pyagrum.BayesNet`.
+
+    Examples:
+        >>> import bnfit
+        >>> model = bnfit.fit("a -> b", {"a": [*"xxxy"], "b": [*"uvvv"]}, prior=None)
+        >>> network = bnfit.to_pyagrum(model)
+        >>> network.cpt("a").tolist()
+        [0.75, 0.25]
+    """
     agrum, nodes = _library("pyagrum"), describe(_checked(model), _AGRUM)
     network = agrum.BayesNet()
     for node in nodes:
@@ -152,7 +218,7 @@ def _parents_reversed(table: Any) -> Any:
 
 def _checked(model: Model) -> Model:
     if not isinstance(model, Model):
-        raise BnfitError(f"This takes a Model with numbers, not a {type(model).__name__}.")
+        raise BnfitError(f"This takes a Model with parameters, not a {type(model).__name__}.")
     return model
 
 
@@ -166,5 +232,7 @@ def _require_recent_pgmpy() -> None:
 
 
 def _library(module: str) -> Any:
-    with needing(module.partition(".")[0]):
+    with needing(module.partition(".")[0]), warnings.catch_warnings():
+        # Where warnings are errors, this one from pyAgrum's bindings crashes the interpreter.
+        warnings.filterwarnings("ignore", "builtin type .* has no __module__", DeprecationWarning)
         return import_module(module)

@@ -1,1 +1,1 @@
-"""Dirichlet priors: how many imagined records each table entry starts with."""
+"""Dirichlet priors: the pseudo-counts of each table entry."""

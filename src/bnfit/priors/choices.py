@@ -21,7 +21,19 @@ _NO_EXPERIENCE = 1e-9  # a strength of 0 would forbid every state, as an expert'
 
 @dataclass(frozen=True)
 class BDeu:
-    """`ess` imagined records for each node, spread evenly over its whole table."""
+    """The BDeu prior: a Dirichlet with equal pseudo-counts over each node's whole table.
+
+    Pass it as `prior=`. Each entry gets `ess / (rows * states)`.
+
+    Args:
+        ess: The equivalent sample size, which is the sum of a table's pseudo-counts.
+
+    Examples:
+        >>> import bnfit
+        >>> model = bnfit.fit("coin", {"coin": [*"HHHT"]}, prior=bnfit.BDeu(4))
+        >>> model["coin"].probs.round(3).tolist()  # (3 + 2) / 8 and (1 + 2) / 8
+        [0.625, 0.375]
+    """
 
     ess: float = 1.0
 
@@ -41,14 +53,25 @@ class HasTables(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Expert:
-    """A model's tables as the prior's mean, with each parent row worth `strength` records.
+    """A prior whose mean is another model's parameters. Pass it as `prior=`.
 
-    `strength` is a number, or a dict by node. There, a node takes a number, an array over its
-    parent rows, or a dict by tuple of parent states (in the order of `model[node].parents`, with
-    "*" for the other rows). Nodes and states are matched by name. The expert's zeros stay zeros.
+    Nodes and states are matched by name. The expert's zeros stay zeros.
 
-    Without `strength`, a row is worth its experience: what a NET or DNE file gives it, or what the
-    model was learned from. Nodes that have none take the default prior.
+    Args:
+        model: The expert's model, from `load`, `Model.from_tables` or an earlier fit.
+        strength: The equivalent sample size of each parent row: a number, or a dict by node. There,
+            a node takes a number, an array over its parent rows, or a dict by tuple of parent
+            states (in the order of `model[node].parents`, with "*" for the other rows). By default
+            a row is worth its experience: what a NET or DNE file gives it, or what the model was
+            learned from. Nodes that have none take the default prior.
+
+    Examples:
+        >>> import bnfit
+        >>> network = bnfit.Network(nodes={"coin": ["H", "T"]})
+        >>> fair = bnfit.Model.from_tables(network, {"coin": [0.5, 0.5]})
+        >>> model = bnfit.fit(network, {"coin": [*"HHHT"]}, prior=bnfit.Expert(fair, 16))
+        >>> model["coin"].probs.round(3).tolist()  # (3 + 8) / 20 and (1 + 8) / 20
+        [0.55, 0.45]
     """
 
     model: HasTables
@@ -57,7 +80,7 @@ class Expert:
     def __post_init__(self) -> None:
         if not isinstance(self.model, HasTables):
             raise BnfitError(
-                f"Expert takes a Model with numbers, not a {type(self.model).__name__}. Get one "
+                f"Expert takes a Model with parameters, not a {type(self.model).__name__}. Get one "
                 "from bnfit.load or Model.from_tables."
             )
         if self.strength is None:

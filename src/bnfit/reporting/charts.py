@@ -87,7 +87,7 @@ def table() -> Spec:
     )
 
 
-def climb(rows: list[Spec]) -> Spec:
+def convergence(rows: list[Spec]) -> Spec:
     """Data: for each `start`, its `fate`, and the lists `step` and `below` the best objective.
 
     The `rows` only choose the scales.
@@ -96,7 +96,7 @@ def climb(rows: list[Spec]) -> Spec:
     fates = {
         fate: colour for fate, colour in fates.items() if any(at["fate"] == fate for at in rows)
     }
-    y = number("below", "objective, less the best", axis={"tickCount": 5, "format": ".4~g"})
+    y = number("below", "objective minus the best", axis={"tickCount": 5, "format": ".4~g"})
     if any(below < -10 for row in rows for below in row["below"]):
         powers = [0, *(-(10**power) for power in range(13))]
         y |= {"scale": {"type": "symlog"}, "axis": {"values": powers, "format": ",d"}}
@@ -160,7 +160,7 @@ def learning_curve() -> Spec:
 def comparison() -> Spec:
     """Data: each `choice`, and its `difference` and `standard_error` from `bnfit.compare`."""
     y = {"y": label("choice", axis={"labelLimit": 300})}
-    x = number("difference", "held-out log-likelihood a record, less the best (± 2 errors)")
+    x = number("difference", "held-out log-likelihood per record, minus the best (± 2 SE)")
     x["axis"] = {"tickCount": 6}
     ends = calculated(
         low="datum.difference - 2 * datum.standard_error",

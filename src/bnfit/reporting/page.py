@@ -43,8 +43,27 @@ def report(
 ) -> Path:
     """Write one HTML file that shows a model and how far to trust it, and works offline.
 
-    `data` is the model's own records. They give intervals where there were gaps, the pattern of
-    the gaps, and the checks that refit. The file holds only totals and histograms of them.
+    This needs the `plot` extra.
+
+    Args:
+        model: The model to show.
+        path: Ends in .html or .htm. Add .gz for gzip.
+        data: The records that the model was fitted to. They give intervals where there were missing
+            values, the patterns of missingness, and the checks that refit. The file holds only
+            totals and histograms of them.
+        title: The page's heading. By default it is the file's name.
+        draws: Posterior draws for the intervals that need sampling, at least 32.
+        seed: For those draws and for the checks.
+
+    Returns:
+        The path of the file.
+
+    Examples:
+        >>> import bnfit
+        >>> model = bnfit.fit("jam -> late", "examples/mornings.csv")
+        >>> path = bnfit.report(model, "commute.html", title="Mornings")
+        >>> "<h1>Mornings</h1>" in path.read_text(encoding="utf-8")
+        True
     """
     if not isinstance(model, Model):
         raise BnfitError(f"A report takes a Model, not a {type(model).__name__}. Fit one first.")
@@ -90,14 +109,14 @@ def _content(model: Model, data: Any, draws: int, seed: int) -> dict[str, Any]:
     gaps = gap_shares(records) if records else []
     has_iterated = trace is not None and (len(trace.objective) > 1 or trace.restarts)
     series = {
-        "climb": objectives(trace) if trace and has_iterated else [],
+        "convergence": objectives(trace) if trace and has_iterated else [],
         "gaps": gaps[:_MOST_BARS],
     }
     specs = {
         "config": charts.CONFIG,
         "table": charts.table(),
         "density": charts.density(),
-        "climb": charts.climb(series["climb"]),
+        "convergence": charts.convergence(series["convergence"]),
         "gaps": charts.gaps(),
         "posterior": explorers.prior_and_posterior(),
         "bandwidth": explorers.bandwidth([]),

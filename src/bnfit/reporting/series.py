@@ -77,7 +77,7 @@ def density_curves(node: Cpd, is_public: bool) -> Rows:
 
 def curves_caption(node: Cpd) -> str:
     centred = "At central values of its continuous parents. "
-    chosen = f"{_MOST_CURVES} of {node.unseen.size:,} rows, those most seen. "
+    chosen = f"{_MOST_CURVES} of {node.unseen.size:,} rows, those with the most records. "
     return centred * (node.parents != node.axes.parents) + chosen * (
         node.unseen.size > _MOST_CURVES
     )

@@ -48,8 +48,8 @@ def sheet(model: Model, name: str, support: Support | None, intervals: Intervals
     notes = [*intervals.notes]
     if len(rows) < len(numbers.values):
         notes.append(
-            f"These are {len(rows):,} of its {len(numbers.values):,} rows, those most seen. "
-            "'bnfit show' prints them all."
+            f"These are {len(rows):,} of its {len(numbers.values):,} rows, those with the most "
+            "records. 'bnfit show' prints them all."
         )
     error = _error(node, numbers, support, interval) if support else None
     grade = GIVEN if error is None else next(each for each in GRADES if error <= each.most)
@@ -86,15 +86,13 @@ def _about(model: Model, name: str, support: Support | None) -> list[str]:
     network, history = model.network, model.history
     sentences = [network.declaration(name).about]
     if network.variable(name) in model.latent:
-        sentences.append("Latent: no record shows it.")
+        sentences.append("Latent: never observed.")
     if network.variable(name) != name:
         sentences.append("The table of a sequence's early step.")
     for group in (each for each in network.ties if name in each):
-        sentences.append(
-            f"Its numbers are shared with {listing(at for at in group if at != name)}."
-        )
+        sentences.append(f"Its parameters are tied to {listing(at for at in group if at != name)}.")
     if history and not support:
-        sentences.append("Frozen: its numbers were given, not learned.")
+        sentences.append("Frozen: its parameters were given, not learned.")
     elif history and name in history.inexact:
         sentences.append("Its counts are partly expected, not observed.")
     return sentences

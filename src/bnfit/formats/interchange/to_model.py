@@ -177,7 +177,7 @@ def _tables(network: Network, nodes: Mapping[str, Node]) -> dict[str, Any]:
             if node.first is not None:
                 tables[f"{name}[0]"] = _table(network, f"{name}[0]", node.first(), nodes)
         except BnfitError as error:
-            raise BnfitError(f"The numbers of {name!r} cannot be used. {error}") from None
+            raise BnfitError(f"The parameters of {name!r} cannot be used. {error}") from None
     return tables
 
 

@@ -51,7 +51,7 @@ addEventListener("beforeprint", () => {
   });
   const part = chosen.length < sheets.length ? ` of the first ${chosen.length} tables` : "";
   const printed = chosen.map((table) => printedSheet(sheets[table]));
-  one("#printed").replaceChildren(element("h2", {}, `The numbers${part}`), ...printed);
+  one("#printed").replaceChildren(element("h2", {}, `The parameters${part}`), ...printed);
 });
 
 document.addEventListener("click", (event) => {
