@@ -108,17 +108,13 @@ def prior_and_posterior(
     if model is not None:
         fitted(model)
         numbers = _table(model, node).numbers()
-        axes, observed, imagined = (
-            numbers.axes,
-            np.asarray(numbers.counts),
-            series.prior_counts(numbers),
-        )
+        axes = numbers.axes
         row, position = axes.find_row({} if given is None else given), axes.find_state(state)
-        rows = (each.reshape(axes.shape)[row] for each in (observed, imagined))
+        tables = numbers.counts, series.prior_counts(numbers)
+        rows = (np.asarray(each).reshape(axes.shape)[row] for each in tables)
         counts, pseudo_counts = ((each[position], each.sum() - each[position]) for each in rows)
-        title += f" of {axes.name}={axes.states[position]}" + f" given {axes.row_name(row)}" * bool(
-            row
-        )
+        title += f" of {axes.name}={axes.states[position]}"
+        title += f" given {axes.row_name(row)}" if row else ""
     pairs = _pair("counts", counts), _pair("pseudo_counts", pseudo_counts)
     return _chart(explorers.prior_and_posterior(*pairs), None, title)
 
@@ -141,13 +137,9 @@ def bandwidth(source: Any, given: Mapping[str, Any] | None = None) -> alt.LayerC
     """
     if not hasattr(source, "bandwidth"):
         raise BnfitError("This takes a kernel density: model[node] of a Kde node, or bnfit.kde(x).")
-    title, bins = (
-        "Kernel density" + (f" of {source.name}" if isinstance(source, Cpd) else ""),
-        source.histogram(given),
-    )
-    return _chart(
-        explorers.bandwidth(explorers.bandwidth_params(bins)), explorers.bandwidth_data(bins), title
-    )
+    title = "Kernel density" + (f" of {source.name}" if isinstance(source, Cpd) else "")
+    explorer = explorers.bandwidth_inputs(source.histogram(given))
+    return _chart(explorers.bandwidth(explorer["params"]), explorer["bins"], title)
 
 
 def density(model: Model, node: str) -> alt.LayerChart:

@@ -25,12 +25,12 @@ def score(
     options: ApplyingOptions,
 ) -> None:
     """Print the log-likelihood of records."""
-    from bnfit.cli import inputs, outputs, scoring
+    from bnfit.cli import inputs, outputs, rows
 
     outputs.require_destination(output, model, data)
     loaded = inputs.load_model(model)
     reading = inputs.reading(loaded.network, options)
-    scoring.report_scores(loaded, data, weights, reading, output)
+    rows.report_scores(loaded, data, weights, reading, output)
 
 
 def predict(

@@ -7,8 +7,7 @@ from typer import Option
 
 import bnfit
 from bnfit.cli.applying import impute, predict, sample, score
-from bnfit.cli.comparing import compare
-from bnfit.cli.fitting import fit, merge, update
+from bnfit.cli.fitting import compare, fit, merge, update
 from bnfit.cli.inspecting import check, convert, query, report, show
 from bnfit.cli.options import flattened
 

@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from bnfit.cli.advice import in_options
-from bnfit.display.grids import Grid, node_grid, printable
+from bnfit.display.grids import Grid, heading, node_grid, number_text, printable, probability_text
 from bnfit.errors import BnfitError, counted
 from bnfit.formats.files import require_savable
 from bnfit.model.model import Model
 from bnfit.records.overwriting import require_apart
 from bnfit.records.writing import require_record_format, write_records, write_text
-from bnfit.reporting.text import answer_text, support_text
 from bnfit.utils.arrays import Floats
 from bnfit.utils.files import require_writable
 
@@ -51,19 +50,25 @@ def print_answer(
     estimates: Mapping[Any, Any] | None,
     as_json: bool,
 ) -> None:
-    if not as_json:
-        print(answer_text(targets, given, answer, estimates))
+    is_continuous = all(isinstance(key, str) for key in answer)
+    if as_json:
+        entries = [
+            (
+                {"statistic": key, "value": value}
+                if is_continuous
+                else {"states": dict(zip(targets, key, strict=True)), "probability": value}
+            )
+            | (estimates[key]._asdict() if estimates else {})
+            for key, value in answer.items()
+        ]
+        print(json.dumps(entries, ensure_ascii=False))
         return
-    rows = [
-        (
-            {"statistic": key, "value": value}
-            if isinstance(key, str)
-            else {"states": dict(zip(targets, key, strict=True)), "probability": value}
-        )
-        | (estimates[key]._asdict() if estimates else {})
-        for key, value in answer.items()
-    ]
-    print(json.dumps(rows, ensure_ascii=False))
+    rows = [] if is_continuous else [[*targets, "probability"]]
+    for key, value in answer.items():
+        labels, spell = ([key], number_text) if is_continuous else (key, probability_text)
+        rows.append([*labels, spell(value, *(estimates[key][1:] if estimates else ()))])
+    title = heading(targets, [f"{node}={state}" for node, state in given.items()])
+    print(Grid(title, rows, len(targets)).text())
 
 
 def print_comparison(compared: pl.DataFrame, as_json: bool) -> None:
@@ -88,8 +93,24 @@ def print_notes(notes: Collection[str]) -> None:
 
 
 def print_findings(findings: "Findings", everything: bool) -> None:
+    """And then the nodes, those that the records support least first."""
     _print_lines(findings.text(None) if everything else findings.text())
-    print("\n" + support_text(findings.nodes, None if everything else _NODES_SHOWN))
+    nodes, most = findings.nodes, None if everything else _NODES_SHOWN
+    header = ["node", "rows", "smallest", "unseen", "<5", "<20", "<100", "prior", "more records"]
+    rows = [
+        [
+            node,
+            f"{each.rows:,}",
+            f"{each.smallest_row:,.0f}",
+            *(f"{count:,}" for count in (each.unseen_rows, each.rows_under_5)),
+            *(f"{count:,}" for count in (each.rows_under_20, each.rows_under_100)),
+            f"{each.prior_share:.0%}",
+            f"{each.more_records:,}",
+        ]
+        for node, each in sorted(nodes.items(), key=lambda item: -item[1].typical_error)[:most]
+    ]
+    part = f" (the weakest {len(rows)} of {len(nodes):,})" if len(rows) < len(nodes) else ""
+    print("\n" + Grid(f"Records behind each table's rows{part}", [header, *rows], 1).text())
 
 
 def _print_lines(text: str) -> None:

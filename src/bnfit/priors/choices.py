@@ -156,10 +156,9 @@ def expert_strengths(expert: Expert) -> dict[str, Any]:
 
 def priors_by_table(prior: Any, network: Any) -> tuple[dict[str, Any], frozenset[str]]:
     """Each table's choice, and the tables that `prior` names."""
-    named = dict(prior) if isinstance(prior, Mapping) else {}
-    if not isinstance(prior, Mapping):
-        others = prior
-    else:
+    named, others = {}, prior
+    if isinstance(prior, Mapping):
+        named = dict(prior)
         others = DEFAULT if OTHERS in network.nodes else named.pop(OTHERS, DEFAULT)
     priors = dict.fromkeys(network.tables, _for_nodes(others, network.tables))
     for name, given in named.items():

@@ -130,7 +130,7 @@ def _quantile(share: float) -> str:
 
 
 def bandwidth(params: list[Spec]) -> Spec:
-    """Data: each bin's `centre` and `share`. `params` are those of `bandwidth_params`."""
+    """Data: each bin's `centre` and `share`. `params` are from `bandwidth_inputs`."""
     # Moving values to the centres of their bins has already spread them a little.
     kernel = "sqrt(bandwidth * bandwidth - bin * bin / 12)"
     scale = {"zero": False, "nice": False}
@@ -171,8 +171,8 @@ def bandwidth(params: list[Spec]) -> Spec:
     )
 
 
-def bandwidth_params(bins: Histogram) -> list[Spec]:
-    """The bandwidth explorer's slider and constants."""
+def bandwidth_inputs(bins: Histogram) -> dict[str, list[Spec]]:
+    """Its `params`, which are a slider and constants, and its `bins`, mirrored in each bound."""
     low, high = np.clip(
         bins.centres[[0, -1]] + [-4 * bins.kernel, 4 * bins.kernel], *bins.bounds
     ).tolist()
@@ -183,14 +183,11 @@ def bandwidth_params(bins: Histogram) -> list[Spec]:
     fixed = {"bin": bins.width, "low": low, "high": high, "mean": bins.mean}
     fixed["deviation"] = bins.deviation or bins.width
     constants = ({"name": name, "value": value} for name, value in fixed.items())
-    return [slider("bandwidth", "Bandwidth", bins.bandwidth, *ends, step), *constants]
-
-
-def bandwidth_data(bins: Histogram) -> list[dict[str, Any]]:
-    """The bandwidth explorer's data, with each bin's image in each bound."""
+    params = [slider("bandwidth", "Bandwidth", bins.bandwidth, *ends, step), *constants]
     images = (2 * wall - bins.centres for wall in bins.bounds if math.isfinite(wall))
-    return [
+    data = [
         {"centre": float(f"{centre:.14g}"), "share": float(f"{share:.5g}")}
         for centres in (bins.centres, *images)
         for centre, share in zip(centres, bins.shares, strict=True)
     ]
+    return {"params": params, "bins": data}

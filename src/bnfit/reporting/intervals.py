@@ -26,13 +26,19 @@ class Intervals:
         self._posterior: Posterior | None = None
         self._lacking: set[str] = set()
         self._otherwise = "For intervals, fit with a prior and --missing em."
+        self._credible = f"In brackets: {100 * level:g}% credible intervals."
         if model.history is None:
             self._otherwise = (
                 "This file has no counts, and so no intervals. Use a .json model from bnfit fit."
             )
-        elif _has_posterior(model) and data is not None:
+            return
+        try:
+            require_posterior(model)
+        except BnfitError:
+            return
+        if data is not None:
             self._posterior = posterior(model, data, draws, seed)
-        elif _has_posterior(model):
+        else:
             draws, seed = require_whole("draws", draws, 1), require_whole("seed", seed, 0)
             self._posterior = Posterior(model, draws, seed)
             self._lacking, self._otherwise = set(sampled_nodes(model)), _NEEDS_DATA
@@ -43,33 +49,21 @@ class Intervals:
             return None
         compact = cpd.numbers().is_compact
         if self._posterior is not None and node not in self._lacking:
-            self._note(f"In brackets: {100 * self._level:g}% credible intervals.")
+            self.notes[self._credible] = None
             return self._posterior.interval(node, self._level, compact=compact)
         if history and not cpd.is_frozen:
             with suppress(BnfitError):  # its counts are not all observed, or are no proportions
                 found = confidence(self._model).interval(node, self._level, compact=compact)
-                self._note(
-                    f"In brackets: {100 * self._level:g}% {cpd.wording.intervals} intervals."
-                )
+                kind = cpd.wording.intervals
+                self.notes[f"In brackets: {100 * self._level:g}% {kind} intervals."] = None
                 return found
-        self._note(self._otherwise)
+        self.notes[self._otherwise] = None
         return None
 
     def of_query(self, targets: Sequence[str], given: Mapping[str, str]) -> dict[Any, Any] | None:
         needed = self._model.network.with_ancestors([*targets, *given])
         if self._posterior is None or not self._lacking.isdisjoint(needed):
-            self._note(self._otherwise)
+            self.notes[self._otherwise] = None
             return None
-        self._note(f"In brackets: {100 * self._level:g}% credible intervals.")
+        self.notes[self._credible] = None
         return self._posterior.query(targets, given, self._level)
-
-    def _note(self, text: str) -> None:
-        self.notes[text] = None
-
-
-def _has_posterior(model: Model) -> bool:
-    try:
-        require_posterior(model)
-    except BnfitError:
-        return False
-    return True

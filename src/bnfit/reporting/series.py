@@ -29,10 +29,11 @@ def rounded(numbers: Iterable[float], digits: int = 5) -> list[float]:
     return [float(f"{each:.{digits}g}") for each in numbers]
 
 
-def fullest(numbers: Numbers, most: int) -> Ints:
-    """The rows with the most records, in their own order."""
+def _fullest(numbers: Numbers, most: int) -> tuple[Ints, list[tuple[Any, ...]]]:
+    """The rows with the most records, in their own order: their numbers and their positions."""
     records = np.zeros(len(numbers.values)) if numbers.records is None else numbers.records
-    return np.sort(np.argsort(-records, kind="stable")[:most])
+    rows = np.sort(np.argsort(-records, kind="stable")[:most])
+    return rows, [np.unravel_index(row, numbers.axes.shape[:-1]) for row in rows]
 
 
 def table_rows(node: Cpd, interval: tuple[Floats, Floats] | None, most_cells: int) -> Rows:
@@ -41,14 +42,14 @@ def table_rows(node: Cpd, interval: tuple[Floats, Floats] | None, most_cells: in
     arrays = dict(zip(("value", "low", "high"), (numbers.values, *(interval or ())), strict=False))
     if numbers.counts is not None:
         arrays |= {"count": numbers.counts, "prior": prior_counts(numbers)}
-    chosen = fullest(numbers, max(most_cells // len(numbers.columns), 1))
+    chosen, positions = _fullest(numbers, max(most_cells // len(numbers.columns), 1))
     lists = {at: each.reshape(numbers.values.shape)[chosen].tolist() for at, each in arrays.items()}
     rows = []
-    for row, *parts in zip(chosen, *lists.values(), strict=True):
-        position = zip(numbers.axes.parent_states, _position(numbers, row), strict=True)
+    for row, position, *parts in zip(chosen, positions, *lists.values(), strict=True):
+        given = zip(numbers.axes.parent_states, position, strict=True)
         spelled = zip(*map(figures, *parts), strict=True) if not node.states else ()
         rows.append(
-            {"given": [states[at] for states, at in position]}
+            {"given": [states[at] for states, at in given]}
             | {"records": None if numbers.records is None else float(numbers.records[row])}
             | dict(zip(lists, spelled or (rounded(each, 7) for each in parts), strict=True))
         )
@@ -56,19 +57,13 @@ def table_rows(node: Cpd, interval: tuple[Floats, Floats] | None, most_cells: in
 
 
 def prior_counts(numbers: Numbers) -> Floats:
-    return (
-        np.zeros(numbers.values.shape) if numbers.pseudo_counts is None else numbers.pseudo_counts
-    )
-
-
-def _position(numbers: Numbers, row: int) -> tuple[Any, ...]:
-    return np.unravel_index(row, numbers.axes.shape[:-1])
+    return np.zeros_like(numbers.values) if numbers.pseudo_counts is None else numbers.pseudo_counts
 
 
 def density_curves(node: Cpd, is_public: bool) -> Rows:
     """Of the fullest rows."""
-    numbers, curves = node.numbers(), []
-    for row in (_position(numbers, at) for at in fullest(numbers, _MOST_CURVES)):
+    curves = []
+    for row in _fullest(node.numbers(), _MOST_CURVES)[1]:
         if (curve := node.curve(row, is_public)) is not None:
             name, (low, high, heights) = node.axes.row_name(row) or node.name, curve
             curves.append({"row": name, "low": low, "high": high, "density": rounded(heights, 3)})
@@ -76,11 +71,10 @@ def density_curves(node: Cpd, is_public: bool) -> Rows:
 
 
 def curves_caption(node: Cpd) -> str:
-    centred = "At central values of its continuous parents. "
-    chosen = f"{_MOST_CURVES} of {node.unseen.size:,} rows, those with the most records. "
-    return centred * (node.parents != node.axes.parents) + chosen * (
-        node.unseen.size > _MOST_CURVES
-    )
+    caption = "At central values of its continuous parents. " * (node.parents != node.axes.parents)
+    if node.unseen.size > _MOST_CURVES:
+        caption += f"{_MOST_CURVES} of {node.unseen.size:,} rows, those with the most records. "
+    return caption
 
 
 def objectives(trace: Trace) -> Rows:

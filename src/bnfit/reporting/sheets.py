@@ -12,7 +12,7 @@ from bnfit.errors import listing
 from bnfit.families.protocol.cpd import Cpd
 from bnfit.model.model import Model
 from bnfit.network.annotations import Annotation
-from bnfit.reporting.explorers import bandwidth_data, bandwidth_params
+from bnfit.reporting.explorers import bandwidth_inputs
 from bnfit.reporting.intervals import Intervals
 from bnfit.reporting.series import curves_caption, density_curves, table_rows
 from bnfit.utils.arrays import Floats
@@ -108,7 +108,7 @@ def _densities(node: Cpd, rows: list[dict[str, Any]]) -> dict[str, Any]:
                 row["value"] = ["withheld"] * len(row["value"])
                 caption.append(f"Rows of under {FEWEST} records are withheld.")
                 continue
-            row["explorer"] = {"params": bandwidth_params(bins), "bins": bandwidth_data(bins)}
+            row["explorer"] = bandwidth_inputs(bins)
             if bins.hides_detail:
                 caption.append("The model's own density has finer detail than its bins can show.")
     return {"curves": density_curves(node, True), "caption": " ".join(dict.fromkeys(caption))}

@@ -55,8 +55,7 @@ _GRAMMAR = rf"""
 
 
 class _Blocks:
-    def start(self, blocks: list[Any]) -> list[Any]:
-        return blocks
+    start = probability = list
 
     def states(self, items: list[Any]) -> list[str]:
         size, text = items
@@ -70,9 +69,6 @@ class _Blocks:
             raise BnfitError(f"Line {name.line}: {name.strip()} needs one 'type discrete' line.")
         lines = (item[len("property") :].rstrip(";") for item in body if isinstance(item, str))
         return read_properties(Node(unquoted(name), lists[0]), lines)
-
-    def probability(self, items: list[Any]) -> list[Any]:
-        return items
 
 
 def parse(text: str) -> list[Node]:

@@ -42,11 +42,7 @@ class Block(NamedTuple):
 
 
 class _Blocks:
-    def start(self, blocks: list[Block]) -> list[Block]:
-        return blocks
-
-    def head(self, words: list[Any]) -> list[Any]:
-        return words
+    start = head = list
 
     def field(self, items: list[Any]) -> tuple[Any, str]:
         return items[0], (items[1] or "").strip()

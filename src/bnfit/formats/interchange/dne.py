@@ -57,10 +57,7 @@ def parse(text: str) -> list[Node]:
         require_within(size, MAX_FILE_BYTES, "bytes, with all that its nodes inherit")
         if block.head[:2] == ["define", "node"]:
             classes[block.head[-1]] = block
-        elif block.head[0] in (
-            "node",
-            "param",
-        ):  # a param is a disconnected parent
+        elif block.head[0] in ("node", "param"):  # a param is a disconnected parent
             blocks.append(block)
         elif "parents" in block.fields or "states" in block.fields:
             raise BnfitError(f"Line {block.line}: {block.head[0][:40]!r} should be 'node'.")

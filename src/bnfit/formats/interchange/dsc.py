@@ -37,8 +37,7 @@ _ROW = re.compile(r"(?:\(([^()]*)\)\s*[:=]?|(default)\s*[:=]?)?(.*);", re.DOTALL
 
 
 class _Blocks:
-    def start(self, blocks: list[Any]) -> list[Any]:
-        return blocks
+    start = list
 
     def states(self, items: list[Any]) -> list[str]:
         head, *names = items

@@ -138,10 +138,8 @@ def _noisy(table: Any, order: Mapping[str, tuple[str, ...]]) -> tuple[list[int],
         for (member, states), rest in zip(members, table.scheme.signature, strict=True)
     ]
     leak, *causes = table.compact.probs[:, [*map(table.states.index, order[table.name])]]
-    by_cause, nothing = (
-        dict(zip(table.causes, causes, strict=True)),
-        np.eye(len(leak))[distinguished[-1]],
-    )
+    by_cause = dict(zip(table.causes, causes, strict=True))
+    nothing = np.eye(len(leak))[distinguished[-1]]
     rows = [by_cause.get((at, state), nothing) for at in table.parents for state in order[at]]
     return distinguished, np.array([*rows, leak])
 

@@ -159,10 +159,8 @@ def _read_time(
         node.first, node.earlier = node.numbers, [(node.name, 1)]
         node.numbers = partial(_copying, node, nodes)
         if node.distinguished:
-            node.distinguished, node.numbers = (
-                None,
-                unusable("It is a noisy-MAX outside the plate."),
-            )
+            node.distinguished = None
+            node.numbers = unusable("It is a noisy-MAX outside the plate.")
         node.note = replace(node.note, marks=(*(node.note.marks or ()), "static"))
 
 

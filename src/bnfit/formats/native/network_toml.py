@@ -54,6 +54,5 @@ def _as_drawn(network: Network, given: Any) -> Network:
 def _edges(given: Any) -> tuple[list[str], list[tuple[str, str]]]:
     items = given if isinstance(given, list) else [given]
     read = [read_edges(item if isinstance(item, str) else [item]) for item in items]
-    return [name for names, _ in read for name in names], [
-        edge for _, edges in read for edge in edges
-    ]
+    names = [name for mentioned, _ in read for name in mentioned]
+    return names, [edge for _, edges in read for edge in edges]
