@@ -1,10 +1,13 @@
 """`load` and `save`, which choose the format by the file's ending."""
 
+import json
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from bnfit.errors import BnfitError, listing
+from bnfit.formats.native import network_toml
+from bnfit.model.document import from_document, to_document
 from bnfit.model.model import Model
 from bnfit.network.dynamic import network_from_text
 from bnfit.network.static import Network
@@ -14,10 +17,9 @@ from bnfit.utils.parsing import MAX_FILE_BYTES
 
 _MAX_JSON_BYTES = 2**32  # enough for the most cells that a model may have
 
-# Each module has `parse`, and if it can be written `render`. Other tools' formats give and take
-# a list of `description.Node`, and have a `CAPABILITIES` that says what they hold.
-_WRITABLE = {
-    ".json": "model_json",
+# Other tools' formats. Each module has `parse`, which gives a list of `description.Node`. If it
+# can be written, it has `render`, which takes one, and a `CAPABILITIES` that says what it holds.
+_EXPORTED = {
     ".bif": "bif",
     ".xml": "xmlbif",
     ".xmlbif": "xmlbif",
@@ -27,7 +29,8 @@ _WRITABLE = {
     ".dne": "dne",
     ".dnet": "dne",
 }
-_MODULES = _WRITABLE | {".toml": "network_toml", ".uai": "uai", ".dsc": "dsc", ".oobn": "net"}
+_IMPORTED = {".uai": "uai", ".dsc": "dsc", ".oobn": "net"}
+_MODULES, _WRITABLE = _EXPORTED | _IMPORTED, (".json", *_EXPORTED)
 _GRAPHS = ".dot", ".gv", ".dag", ".dagitty", ".txt"
 _XML_ROOTS = {"bif": "xmlbif", "smile": "xdsl"}
 _RESAVE = {".neta": "Netica as .dne", ".hkb": "Hugin as .net", ".dsl": "GeNIe as .xdsl"}
@@ -56,7 +59,7 @@ def load_listing_files(path: AnyPath, opened: list[Path]) -> Model | Network:
     opened.append(path := Path(path).expanduser())
     if (ending := extension(path)) in _RESAVE:
         raise BnfitError(f"bnfit does not read {ending} files. Save it from {_RESAVE[ending]}.")
-    if ending not in (endings := (*_MODULES, *_GRAPHS)):
+    if ending not in (endings := (*_WRITABLE, ".toml", *_IMPORTED, *_GRAPHS)):
         raise BnfitError(
             f"Cannot tell the format of {path}. It must end in {listing(endings, 20)}."
         )
@@ -91,10 +94,15 @@ def _from_text(text: str, path: Path, opened: list[Path]) -> Model | Network:
         if not (graph := network_from_text(text)).edges:
             raise BnfitError("It has no edge in DAGitty or DOT text, arrows or a model string.")
         return graph
-    module = _module(_MODULES[ending])
-    if ending in (".json", ".toml"):
-        return module.parse(text, load_nearby)
-    return _module("to_model").build(module.parse(text), f"{path}: ")
+    if ending == ".toml":
+        return network_toml.parse(text, load_nearby)
+    if ending == ".json":
+        try:
+            document = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise BnfitError(f"This is not whole, valid JSON: {error}.") from None
+        return Model(from_document(document))
+    return _module("to_model").build(_module(_MODULES[ending]).parse(text), f"{path}: ")
 
 
 def save(model: Model, path: AnyPath, *, plain: bool = False) -> None:
@@ -119,14 +127,23 @@ def save(model: Model, path: AnyPath, *, plain: bool = False) -> None:
         raise BnfitError(f"save takes a Model and then a path, not a {type(model).__name__}.")
     path = Path(path).expanduser()
     require_savable(path)
-    module, held = _module(_WRITABLE[extension(path)]), model
-    if capabilities := getattr(module, "CAPABILITIES", None):
-        capabilities = getattr(module, "PLAIN", capabilities) if plain else capabilities
-        held = _module("from_model").describe(model, capabilities)
-    content = module.render(held).encode()
+    if extension(path) == ".json":
+        parts = (f' "{key}": {_dumps(part)}' for key, part in to_document(model.state).items())
+        content = ("{\n" + ",\n".join(parts) + "\n}\n").encode()
+    else:
+        module = _module(_MODULES[extension(path)])
+        holds = getattr(module, "PLAIN", module.CAPABILITIES) if plain else module.CAPABILITIES
+        content = module.render(_module("from_model").describe(model, holds)).encode()
     if len(content) > (most := _most_bytes(path)):
         raise BnfitError(f"{path} would be over the limit of {most:,} bytes. Save it as .json.")
     write_bytes(path, content)
+
+
+def _dumps(value: Any) -> str:
+    """One line for each node and table. Python writes the shortest text that gives a float back."""
+    if isinstance(value, list):
+        return "[\n  " + ",\n  ".join(map(_dumps, value)) + "\n ]"
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)
 
 
 def require_savable(path: Path) -> None:
@@ -142,5 +159,4 @@ def _most_bytes(path: Path) -> int:
 
 def _module(name: str) -> Any:
     """Each is imported on first use, since its grammar takes time to build."""
-    folder = "native" if name in ("model_json", "network_toml") else "interchange"
-    return import_module(f"bnfit.formats.{folder}.{name}")
+    return import_module(f"bnfit.formats.interchange.{name}")

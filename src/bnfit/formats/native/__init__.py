@@ -1,1 +1,1 @@
-"""bnfit's own files: the model file and the TOML network file."""
+"""bnfit's own TOML network file, and priors as plain data."""
