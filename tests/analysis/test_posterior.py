@@ -111,7 +111,9 @@ def test_fractional_weights_are_refused_on_incomplete_records_only():
     data = {"A": ["n", "y", None], "B": ["n", None, "y"], "w": [0.5, 2.5, 2]}
     assert bnfit.posterior(bnfit.fit(A_TO_B, data, weights="w", prior=1), data).std("A").all()
     data["w"][2] = 1.5
-    with pytest.raises(bnfit.BnfitError, match="row 3 has gaps and the fractional weight 1.5"):
+    with pytest.raises(
+        bnfit.BnfitError, match="row 3 has missing values and the fractional weight 1.5"
+    ):
         bnfit.posterior(bnfit.fit(A_TO_B, data, weights="w"), data)
 
 

@@ -162,7 +162,7 @@ def test_inferred_states(values, states):
     [
         (["Yes", "yes"], None, "both 'Yes', 'yes'.*declare"),
         (["250.0", "250.00"], None, "both '250.0', '250.00'"),
-        (["a", "n/a"], None, "may be a gap or a state"),
+        (["a", "n/a"], None, "may be a missing value or a state"),
         ([1.0, float("inf")], None, "inf in row 2.*must be finite"),
         ([1, 5, 21], None, "measurements or categories"),
         (["a", "b", "yse"], ["a", "b", "yes"], "'x' holds 'yse' in row 3.*'a', 'b', 'yes'"),

@@ -37,7 +37,7 @@ class StateNumber(str):
 
 
 class Filling(NamedTuple):
-    """Numbers for the gaps in a column of measurements."""
+    """Numbers for the missing values in a column of measurements."""
 
     rows: Ints
     numbers: Floats

@@ -55,7 +55,7 @@ class Records:
     columns: Mapping[str, _Read]  # of the nodes that were read
     ignored: tuple[str, ...]  # hidden nodes that do have a column
     sequences: Sequences | None
-    unshown: frozenset[str]  # nodes whose columns hold gaps alone
+    unshown: frozenset[str]  # nodes whose columns have no observed value
     audit: Audit
     optional: tuple[str, ...]  # nodes that needed no column, and have one
     is_part: bool = False  # of the records that were read
@@ -87,9 +87,9 @@ class Records:
         return f"The sequence of {self.source.place(int(self.sequences.first_row[unit]))}"
 
     def filled(self, cells: Cells, keeps_unknown: bool = False) -> Any:
-        """The caller's data, with each gap in a column that was read taking its value here.
+        """The caller's data, with the missing cells of the columns read taking their values here.
 
-        With `keeps_unknown`, a value that was read as a gap for being no state is left as it is.
+        With `keeps_unknown`, a value that was read as missing for being no state is left as it is.
         """
         if isinstance(self.source, _Joined):
             self.source.replaced({})
@@ -208,7 +208,9 @@ class _Joined:
         return self._sources[which].place(row - self._starts[which])
 
     def replaced(self, columns: Mapping[int, Column | Filling]) -> NoReturn:
-        raise BnfitError("Gaps are filled in one table or file at a time. Pass each on its own.")
+        raise BnfitError(
+            "Missing values are filled in one table or file at a time. Pass each on its own."
+        )
 
     def frame(self, columns: Mapping[str, Floats]) -> Any:
         return pl.DataFrame(dict(columns))

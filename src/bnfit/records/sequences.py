@@ -13,7 +13,7 @@ from bnfit.records.schema.numbers import as_numbers, grouping_in, require_clear_
 from bnfit.utils.arrays import Floats, Ints
 
 _MOST_SKIPPED = 10_000_000  # steps, beyond a hundred for each row
-_NUMBER_THE_STEPS = "Number the steps 0, 1, 2, ... in a column, leaving out only true gaps."
+_NUMBER_THE_STEPS = "Number the steps 0, 1, 2, ... in a column, leaving out only missing steps."
 
 
 class Sequences(NamedTuple):
@@ -69,7 +69,7 @@ def read_sequences(
 
 
 def require_consecutive_steps(least_jump: float, name: str) -> None:
-    """Years such as 2000, 2005, 2010 would otherwise be fitted with four gaps between each."""
+    """Years such as 2000, 2005, 2010 would otherwise be fitted with four missing steps between."""
     if 1 < least_jump < math.inf:
         raise BnfitError(
             f"No two times in column {name!r} are consecutive: the nearest are {least_jump:.0f} "

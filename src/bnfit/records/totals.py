@@ -72,7 +72,7 @@ class DataSummary:
 @dataclass(frozen=True)
 class DataTotals:
     summary: DataSummary
-    used: float  # the weight that the treatment of gaps leaves
+    used: float  # the weight that the treatment of missing values leaves
     units: float  # of rows or sequences
     gaps: Mapping[str, Counter[str]]  # by node
     unshown: frozenset[str]
@@ -81,7 +81,7 @@ class DataTotals:
     least_jump: float = math.inf  # in time
 
     def require_some_known(self) -> None:
-        """A column of which every value was taken for a gap is miscoded, whatever the prior."""
+        """A column of which every value was treated as missing is miscoded, whatever the prior."""
         for node, gaps in self.gaps.items():
             if node in self.unshown and UNKNOWN in gaps:
                 raise BnfitError(

@@ -104,7 +104,7 @@ def _write_workbook(frame: pl.DataFrame, stream: io.BytesIO) -> None:
 
 
 def _cells(series: pl.Series) -> list[Any]:
-    """A file's column is text if a gap marker stood among its numbers, or if the file has no types.
+    """A file's column is text if a marker such as NA stood among its numbers, or it has no types.
 
     Where each number would be spelled as it is now, and not all might be codes, they are numbers.
     """

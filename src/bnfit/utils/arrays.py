@@ -14,7 +14,7 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 
 Codes: TypeAlias = NDArray[np.int16]
-"""Records as state numbers, shaped (nodes, records), with `MISSING` in the gaps."""
+"""Records as state numbers, shaped (nodes, records), with `MISSING` where unobserved."""
 
 MISSING = -1
 MAX_STATES = 32_767
@@ -25,7 +25,7 @@ class Cells(NamedTuple):
     """Records as the engine takes them. A continuous node's code is 0 where it is observed."""
 
     codes: Codes
-    numbers: Floats  # (continuous nodes, records), with NaN in the gaps
+    numbers: Floats  # (continuous nodes, records), with NaN for missing values
 
     def of(self, records: Ints) -> "Cells":
         return Cells(self.codes.take(records, axis=1), self.numbers.take(records, axis=1))

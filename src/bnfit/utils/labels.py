@@ -12,7 +12,7 @@ import numpy as np
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 
 MARKERS = {"", "?", "*", "NA", "N/A", "#N/A", "NaN", "nan", "NULL"}
-"""The texts that stand for a gap."""
+"""The texts that stand for a missing value."""
 
 
 def label(value: object) -> str:

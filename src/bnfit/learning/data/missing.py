@@ -1,4 +1,4 @@
-"""The four treatments of gaps."""
+"""The four treatments of missing values."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -19,7 +19,7 @@ from bnfit.utils.arrays import Cells, Floats, summed
 
 
 class Margins(NamedTuple):
-    """Each column on its own, from which "mode" fills its gaps."""
+    """Each column on its own, from which "mode" fills its missing values."""
 
     counts: list[Floats]
     columns: Floats
@@ -75,7 +75,7 @@ def batches(layout: Layout, records: Records, missing: str) -> Iterator[tuple[Re
 
 
 def require_whole_weights(part: RecordBatch, weights: Floats) -> None:
-    """A record of weight w is filled in w times over. Gaps that are pruned need no filling."""
+    """A record of weight w is filled in w times over. Nodes that are pruned need no filling."""
     units, graph = np.flatnonzero((weights % 1 != 0) | (weights > 2**53)), part.factor_graph.graph
     observed = part.cells.codes.take(units, axis=1) >= 0
     needed = observed | graph.wanted[:, None]
@@ -83,7 +83,7 @@ def require_whole_weights(part: RecordBatch, weights: Floats) -> None:
         needed[part.factor_graph.scope(node)] |= needed[node]
     is_hidden = (needed & ~observed).any(axis=0) | needed[graph.max_factors].any(axis=0)
     if len(bad := units[is_hidden]):
-        what = "gaps or hidden causes" if len(graph.max_factors) else "gaps"
+        what = "missing values or hidden causes" if len(graph.max_factors) else "missing values"
         raise BnfitError(
             f"{part.subject(bad[0])} has {what} and the fractional weight {weights[bad[0]]:g}. "
             "Draws fill in each record that a row stands for, so such rows need whole weights."

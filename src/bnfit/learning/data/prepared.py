@@ -90,7 +90,7 @@ class PreparedRecords:
         return dict(zip(self.layout.network.continuous, deviations, strict=True))
 
     def partly_observed(self, statistics: Statistics) -> dict[str, float]:
-        """The tables that inference or a filled gap adds to, with their complete records."""
+        """The tables that inference or imputation adds to, with their complete records."""
         layout, observed = self.layout, self.layout.weights(self.observed)
         tables = [at for at, weight in layout.weights(statistics).items() if weight != observed[at]]
         tables += self.patterns

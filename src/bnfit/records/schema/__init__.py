@@ -1,1 +1,1 @@
-"""What a column's values are: states, numbers or gaps."""
+"""What a column's values are: states, numbers or missing."""

@@ -40,7 +40,7 @@ def refuse_other_case(node: str, categories: Categories) -> None:
 
 
 def values_in_use(column: Column, counted_rows: Any) -> list[Any]:
-    """Without gap markers. A column's own categories all count, and else those in these rows."""
+    """Without missing values. A column's own categories all count, or else those in these rows."""
     is_used = np.array([marker_of(value) is None for value in column.values], np.bool_)
     if not column.ordered and (counted_rows is not None or column.kind == "flag"):
         is_used &= _tally(column, counted_rows)[:-1] > 0

@@ -24,7 +24,7 @@ _SHORTEST_SPELLING = r"^-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?$"
 def read_measurements(
     node: str, declared: Family, table: Table, unknown: Unknown, out: Floats, advice: str = ""
 ) -> Counter[str]:
-    """Write the column's numbers, with NaN in its gaps, and count those by marker."""
+    """Write the column's numbers, with NaN for missing values, and count those by marker."""
     series, source = as_series(table.columns[node]), table.source
     if declared.binning and series.dtype == pl.Float32:
         series = series.cast(pl.String)  # so that its 0.7 is not just under an edge at 0.7
@@ -32,7 +32,7 @@ def read_measurements(
     if row >= 0:
         raise BnfitError(
             f"Column {node!r} holds {series[row]} in {source.place(row)}. A measurement must be "
-            f"finite, and under {MAX_MEASUREMENT:g} in size. Leave the cell empty for a gap."
+            f"finite, and under {MAX_MEASUREMENT:g} in size. Leave a missing value empty."
         )
     has_words = gaps != series.null_count() and not series.dtype.is_numeric()
     rows = np.flatnonzero(np.isnan(out)) if has_words else np.empty(0, np.intp)

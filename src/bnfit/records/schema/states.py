@@ -1,4 +1,4 @@
-"""The rules for values: which are gaps, which are states, and which are ambiguous."""
+"""The rules for values: which are missing, which are states, and which are ambiguous."""
 
 import re
 from collections import Counter
@@ -25,7 +25,7 @@ from bnfit.utils.labels import (
 _NEAR_MARKERS = {"n/a", "#n/a", "null"}
 _THOUSANDS = re.compile(r"(?<=\d)[,.'\s](?=\d{3}[,.'\s])")
 _WITH_UNIT = re.compile(r"([$€£¥]?)\s*([-+]?\d[\d.,]*)\s*([^\d\s.,+-]\D{0,10}\d?)?")
-_DASHES = {".", "..", "-", "--", "\u2013", "\u2014"}  # how some programs mark a gap among numbers
+_DASHES = {".", "..", "-", "--", "\u2013", "\u2014"}  # how some programs mark a missing number
 _WIDEST_SPAN = 20
 _PLAIN_FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.0*[1-9][0-9]*")
 
@@ -40,15 +40,14 @@ class Unknown(NamedTuple):
     """What becomes of a value that its node cannot take."""
 
     is_error: bool
-    is_optional: bool = False  # the caller could have it taken for a gap
+    is_optional: bool = False  # the caller could have it treated as missing
 
     def advice(self, do_others_fit: bool) -> str:
-        """To take every value of a column for a gap would hide the fault."""
+        """To treat every value of a column as missing would hide the fault."""
         if not do_others_fit:
             return "Recode the column."
-        gap = "treat such values as gaps with unknown='missing'"
-        gap = gap if self.is_optional else "leave the cell empty"
-        return f"Correct the value or, if it stands for a gap, {gap}."
+        remedy = "use unknown='missing'" if self.is_optional else "leave the cell empty"
+        return f"Correct the value or, if it stands for a missing value, {remedy}."
 
 
 def is_null(value: object) -> bool:
@@ -59,7 +58,7 @@ def is_null(value: object) -> bool:
 
 
 def marker_of(value: object) -> str | None:
-    """The name of the gap marker that a value is, if it is one."""
+    """The name of the missing-value marker that a value is, if it is one."""
     text = "" if is_null(value) else label(value).strip()
     return (text or NULL) if text in MARKERS else None
 
@@ -113,8 +112,9 @@ def infer_states(node: str, column: Column, is_categorical: bool) -> list[str]:
     others = {text for text in labels if number_in(text) is None}
     if others and others <= _DASHES and len(labels) > len(others) and not is_categorical:
         raise BnfitError(
-            f"Column {node!r} holds {listing(sorted(others))} among numbers, which may be a gap or "
-            f"a state. Write gaps as empty cells. If it is a state, {_how_to_declare(node)}."
+            f"Column {node!r} holds {listing(sorted(others))} among numbers, which may be a "
+            "missing value or a state. Write missing values as empty cells. If it is a state, "
+            f"{_how_to_declare(node)}."
         )
     if column.ordered:
         return list(dict.fromkeys(labels))
@@ -175,8 +175,9 @@ def refuse_lookalikes(node: str, labels: Sequence[str], advice: str = "") -> Non
     for text in labels:
         if folded(text) in _NEAR_MARKERS:
             raise BnfitError(
-                f"Column {node!r} holds {text!r}, which may be a gap or a state. Write gaps as "
-                f"{text.upper()} or empty cells. If it is a state, {_how_to_declare(node)}."
+                f"Column {node!r} holds {text!r}, which may be a missing value or a state. Write "
+                f"missing values as {text.upper()} or empty cells. If it is a state, "
+                f"{_how_to_declare(node)}."
             )
         number = number_in(text)
         other = first.setdefault(folded(text) if number is None else number, text)

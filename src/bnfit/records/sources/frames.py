@@ -119,7 +119,7 @@ class _ArrowSource(_ColumnsSource):
 
 
 class _DictsSource(_ColumnsSource):
-    """A key that a record lacks is a gap."""
+    """A key that a record lacks is a missing value."""
 
     def __init__(self, records: Sequence[Mapping[Any, Any]]) -> None:
         keys = dict.fromkeys(key for record in records for key in record)
@@ -172,14 +172,14 @@ def _aligned(series: dict[Any, Any]) -> tuple[Any, dict[Any, Any]]:
             )
     index, aligned = sys.modules["pandas"].DataFrame(series).index, {}
     for key, each in series.items():
-        # Integers that gain gaps become nullable, since floats would round large ones.
+        # Integers that gain nulls become nullable, since floats would round large ones.
         gains_gaps = len(each) < len(index) and each.dtype.kind in "biu"
         aligned[key] = (each.convert_dtypes() if gains_gaps else each).reindex(index)
     return index, aligned
 
 
 def add_absent_keys(source: Source, network: Network, sought: Sequence[str]) -> None:
-    """Among dicts, a node whose key none of them has is all gaps, unless a key looks meant for it.
+    """Among dicts, a node whose key none of them has is missing, unless a key looks meant for it.
 
     Records of which no key names a node are left to be refused.
     """

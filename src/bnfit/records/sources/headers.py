@@ -116,7 +116,7 @@ def _repeated(name: str, found: Sequence[int], where: str = "") -> BnfitError:
 
 
 def refuse_respelled_keys(records: Sequence[Mapping[Any, Any]], keys: Iterable[Any]) -> None:
-    """Records that spell a key in two ways would each seem to have a gap."""
+    """Records that spell a key in two ways would each seem to have a missing value."""
     first: dict[str, Any] = {}
     for key in keys:
         other = first.setdefault(folded(str(key)), key)

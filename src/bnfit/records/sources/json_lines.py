@@ -1,4 +1,4 @@
-"""JSON Lines: an object on each line. A key that a record lacks is a gap."""
+"""JSON Lines: an object on each line. A key that a record lacks is a missing value."""
 
 import json
 from collections import Counter

@@ -221,7 +221,7 @@ class DelimitedSource(Source):
             raise BnfitError(
                 f"Line {line:,} of {self._dialect.name} has {counted(len(cells), 'cell')}, but "
                 f"the header has {width}. Put quotes around a value that contains "
-                f"{self.separator!r}, and write NA or an empty cell for a gap."
+                f"{self.separator!r}, and write NA or an empty cell for a missing value."
             )
         return cells[:width]
 
