@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
@@ -23,7 +24,7 @@ MAX_CUTS = 8  # steps merge within a cut only, so more of them would slow every 
 _MAX_TASKS = 16
 _GAPS_A_CUT = 2**13
 _CELLS_A_PASS = 2**15
-_WIDEST_BESIDE_LOOSE = 2**20
+_WIDEST_BESIDE_LOOPY = 2**20
 
 
 class Batch(NamedTuple):
@@ -73,9 +74,7 @@ class CompiledRecords:
         runs = split(len(weights), min(hidden // _GAPS_A_CUT, cuts)) if hidden else []
 
         def plan(widest: float | None) -> list[Job]:
-            parts = workers.map(
-                lambda run: plan_jobs(graph, cells, weights, run, widest, workers), runs
-            )
+            parts = workers.map(partial(plan_jobs, graph, cells, weights, widest, workers), runs)
             return [job for part in parts for job in part]
 
         try:
@@ -83,11 +82,10 @@ class CompiledRecords:
         except TooWideError:
             if approximate is not True:
                 raise
-            jobs = plan(_WIDEST_BESIDE_LOOSE)
+            jobs = plan(_WIDEST_BESIDE_LOOPY)
         self.jobs += jobs
-        self.approximated += weights[
-            [*{piece.record for job in jobs for piece, _ in job.approximated}]
-        ].sum()
+        loopy = {component.record for job in jobs for component, _ in job.approximated}
+        self.approximated += weights[[*loopy]].sum()
 
     def observed(self) -> Expectation:
         """The statistics that need no inference. It has no log-likelihood."""
@@ -129,9 +127,8 @@ class EStep:
         worth = min(cells // max(_CELLS_A_PASS, len(compiled.counts) // 2), _MAX_TASKS)
         self._tasks = _deal(jobs, len(split(len(jobs), worth))) if jobs else []
         hidden = hidden_points([job for task in self._tasks for job in task])
-        self._points, self._shares = _joined(
-            [*compiled.points, *hidden, *(remote.points if remote else ())]
-        )
+        hidden += remote.points if remote else []
+        self._points, self._shares = _joined([*compiled.points, *hidden])
         self.cells = cells + (remote.cells if remote else 0)
         """Table cells that one E-step works through. It is 0 when plain counting is exact."""
         self.is_serial = alone or (len(self._tasks) <= 1 and remote is None)
@@ -167,9 +164,8 @@ class EStep:
                 log_likelihood += weighted_sum(weights, scored.under(values))
             sums = groups.merged(compiled.moments, groups.centred(sums, values.regressions))
         log_likelihood += compiled.constant
-        return Expectation(
-            log_likelihood, counts, sums, self._points, np.concatenate(point_weights)
-        )
+        weights = np.concatenate(point_weights)
+        return Expectation(log_likelihood, counts, sums, self._points, weights)
 
     def _runner(self) -> Runner:
         if not hasattr(self._local, "runner"):
@@ -179,10 +175,8 @@ class EStep:
 
 
 def _joined(parts: Sequence[tuple[Points, Floats]]) -> tuple[Points, Floats]:
-    columns = [
-        (np.empty(0, np.int64), np.empty(0), np.empty(0)),
-        *((*at, each) for at, each in parts),
-    ]
+    columns: list[Any] = [(np.empty(0, np.int64), np.empty(0), np.empty(0))]
+    columns += [(*points, weights) for points, weights in parts]
     addresses, values, weights = map(np.concatenate, zip(*columns, strict=True))
     return Points(addresses, values), weights
 

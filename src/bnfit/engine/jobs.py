@@ -47,9 +47,9 @@ def plan_jobs(
     graph: Graph,
     cells: Cells,
     weights: Floats,
-    records: range,
     widest: float | None,
     workers: Workers,
+    records: range,
 ) -> list[Job]:
     """Components over `widest` cells are approximated. Without it, too wide a one is refused."""
     jobs: list[Job] = []

@@ -15,7 +15,7 @@ from bnfit.engine.continuous.moments import merged, row_width
 from bnfit.engine.factor_graph import DENSITY, Factor
 from bnfit.engine.values import PointLikelihood, Values
 from bnfit.errors import BnfitError, listing, require_number
-from bnfit.families.protocol.axes import long_frame, row_strengths
+from bnfit.families.protocol.axes import NUMERIC_PRIOR, long_frame, row_strengths
 from bnfit.families.protocol.cpd import Cpd, Prior, different_family
 from bnfit.families.protocol.cpd_set import MAX_TABLE_CELLS, Addresses, CpdSet
 from bnfit.families.protocol.estimator import Estimator, Seeds
@@ -38,6 +38,8 @@ class Continuous(Family):
 
 
 class ContinuousCpd(Cpd):
+    label: ClassVar[str]  # in headings
+
     @property
     def discrete_parents(self) -> tuple[str, ...]:
         """The parents that give it its rows."""
@@ -57,6 +59,18 @@ class ContinuousCpd(Cpd):
         counts = np.ones(self.block.shape[:-1]) if self.counts is None else self.counts
         return np.asarray(counts == 0)
 
+    def experience(self) -> Floats | None:
+        imagined = self.prior.records[..., 0] if self.prior else 0.0
+        return None if self.counts is None else self.counts + imagined
+
+    def agrees_with(self, other: Any) -> bool:
+        if self.is_frozen:
+            theirs = self.reported(other.block_for(self), True)
+            return np.allclose(self.reported(self.block, True), theirs, 1e-6, 0)
+        (ours, strengths), (theirs, others) = self.believed(self), other.believed(self)
+        are_close = np.allclose(self.reported(ours, True), self.reported(theirs, True))
+        return are_close and np.allclose(strengths, others)
+
     def prior_choice(self, keeps_strength: bool) -> Any:
         return self.prior and {"auto": "auto", "weak": "laplace"}.get(self.prior.kind, self)
 
@@ -64,20 +78,20 @@ class ContinuousCpd(Cpd):
         """With parents and states matched by name."""
         return self.axes.rearranged(self.block, wanted.axes)
 
-    def believed(self, wanted: Scope) -> tuple[Array, Floats]:
+    def believed(self, wanted: "Scope | ContinuousCpd") -> tuple[Array, Floats]:
         """Its expert's block, and each row's strength, which is 0 for a row that is new."""
         raise NotImplementedError
 
     def _frame(self, columns: Mapping[str, Any]) -> "pl.DataFrame":
         return long_frame(self.axes.parents, self.parent_states, {"count": self.counts, **columns})
 
-    def _numbers(self, kind: str, columns: Sequence[str], values: Any) -> Numbers:
+    def _numbers(self, columns: Sequence[str], values: Any) -> Numbers:
         records = None if self.counts is None else np.ravel(self.counts)
-        title = heading([self.name], self.parents, f"{kind} ")
+        title = heading([self.name], self.parents, f"{self.label} ")
         return Numbers(title, self.axes, columns, np.reshape(values, (-1, len(columns))), records)
 
-    def _repr(self, kind: str) -> str:
-        return f"<{heading([self.name], self.parents, f'{kind} p')}>"
+    def __repr__(self) -> str:
+        return f"<{heading([self.name], self.parents, f'{self.label} p')}>"
 
 
 class ContinuousCpdSet(CpdSet):
@@ -94,12 +108,9 @@ class ContinuousCpdSet(CpdSet):
                     "the same family and options, and their parents, paired in order, the same "
                     "kind and states."
                 )
-        members = {
-            at.name: len(at.continuous_parents) + 1 for at in scopes if at.tied_to == at.name
-        }
-        rows = {
-            at: self.scopes[at].axes.shape[:-1] for at in sorted(members, key=members.__getitem__)
-        }
+        owners = {at.name: at for at in scopes if at.tied_to == at.name}
+        members = {name: len(at.continuous_parents) + 1 for name, at in owners.items()}
+        rows = {at: owners[at].axes.shape[:-1] for at in sorted(owners, key=members.__getitem__)}
         self.parameters, self.statistics, self.regressions = (
             Blocks({at: (*rows[at], width(members[at])) for at in rows}, self.owner)
             for width in (self.parameter_width, self.statistic_width, row_width)
@@ -130,22 +141,18 @@ class ContinuousCpdSet(CpdSet):
 
     def factor(self, name: str, members: Sequence[int], states: Sequence[int]) -> Factor:
         scope, shape = self.scopes[name], self.regressions.shapes[self.owner[name]]
-        strides = dict(
-            zip(scope.axes.parents, np.cumprod(shape[::-1])[-2::-1].tolist(), strict=True)
-        )
+        steps = np.cumprod(shape[::-1])[-2::-1].tolist()
+        by_parent = dict(zip(scope.axes.parents, steps, strict=True))
+        strides = [*(by_parent.get(parent, 0) for parent in scope.parents), 0]
         offset = self.start.regressions + self.regressions.span(name).start
-        return Factor(
-            members, offset, [*(strides.get(at, 0) for at in scope.parents), 0], self.kind
-        )
+        return Factor(members, offset, strides, self.kind)
 
     def read(self, given: Mapping[str, Any]) -> Array:
         blocks: dict[str, Array] = {}
         for name, numbers in given.items():
             block = self.read_block(self.scopes[name], numbers)
-            first = blocks.setdefault(self.owner[name], block)
-            if block is not first and not self.cpd(name, first, is_frozen=True).agrees_with(
-                self.cpd(name, block)
-            ):
+            first = self.cpd(name, blocks.setdefault(self.owner[name], block), is_frozen=True)
+            if block is not first.block and not first.agrees_with(self.cpd(name, block)):
                 raise BnfitError(f"{name!r} is tied to another node, but is given other numbers.")
         if absent := [name for name in self.parameters.shapes if name not in blocks]:
             raise BnfitError(f"There are no numbers for {listing(absent)}.")
@@ -170,11 +177,8 @@ class ContinuousCpdSet(CpdSet):
 
 
 def _signature(scope: Scope) -> object:
-    return (
-        scope.family,
-        [at.is_continuous for at in scope.parent_families],
-        scope.axes.parent_states,
-    )
+    kinds = [parent.is_continuous for parent in scope.parent_families]
+    return scope.family, kinds, scope.axes.parent_states
 
 
 class PointCpdSet(ContinuousCpdSet):
@@ -193,10 +197,8 @@ class PointCpdSet(ContinuousCpdSet):
         self.addresses = range(start.regressions, self.stop.regressions, row_width(1))
 
     def values(self, parameters: Array) -> Values:
-        likelihood, rows = (
-            self.likelihood(parameters, self.addresses),
-            np.zeros((len(self.addresses), 3)),
-        )
+        likelihood = self.likelihood(parameters, self.addresses)
+        rows = np.zeros((len(self.addresses), 3))
         rows[:, 1], rows[:, 0] = likelihood.moments()
         return Values(np.empty(0), np.empty(0), rows.ravel(), (likelihood,))
 
@@ -236,16 +238,13 @@ class ContinuousEstimator(Estimator):
                 believed = cpds.alike(choice).believed(scope)
             elif isinstance(choice, Expert):
                 cpd = cpds.alike(choice.model[name])
-                strengths = row_strengths(choice.strength[name], cpd.axes) + np.zeros(
-                    cpd.unseen.shape
-                )
+                given = row_strengths(choice.strength[name], cpd.axes)
+                strengths = given + np.zeros(cpd.unseen.shape)
                 by_row = cpd.axes.rearranged(strengths[..., None], scope.axes)[..., 0]
                 believed = cpd.block_for(scope), by_row
             else:
                 if not isinstance(choice, str | BDeu):
-                    require_number(
-                        "A prior that is not a name, a BDeu, an Expert or a dict", choice
-                    )
+                    require_number(NUMERIC_PRIOR, choice)
                 kind = "auto" if choice in LEARNED else "weak"
             seen = cpds.statistics.part(statistics, name)
             priors[cpds.owner[name]] = self.prior(name, kind, seen, believed)

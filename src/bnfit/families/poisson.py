@@ -5,7 +5,7 @@ A row's one parameter is its rate. Its statistics are its records and the sum of
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import scipy
@@ -67,15 +67,18 @@ class Gamma:
 
 
 class PoissonNode(ContinuousCpd):
-    """For each row of its parents, the mean of a count."""
+    """For each row of its parents, the mean of a count.
 
-    title = "Poisson node"
+    Examples:
+        >>> import bnfit
+        >>> numbers = {"rain": [0.7, 0.3], "calls": {"rate": [4, 9]}}
+        >>> bnfit.Model.from_tables("rain -> calls", numbers)["calls"].rate.tolist()
+        [4.0, 9.0]
+    """
+
+    title, label = "Poisson node", "Poisson"
     wording = Wording(
-        "its rate",
-        " of its deviation",
-        np.sqrt(2 * np.pi),
-        "follow the whole column",
-        "exact Poisson",
+        "its rate", " of its deviation", np.sqrt(2 * np.pi), intervals="exact Poisson"
     )
     identifies_mixtures = True
     parameter_names = ("rate",)
@@ -96,36 +99,29 @@ class PoissonNode(ContinuousCpd):
         return self.block.size
 
     def table(self) -> "pl.DataFrame":
-        """One line for each row of the parents, with its count and its rate."""
+        """Its numbers as a frame.
+
+        Returns:
+            A line for each row of the parents: their states, `count` (of records) and `rate`.
+        """
         return self._frame({"rate": self.rate})
 
     def numbers(self) -> Numbers:
-        return self._numbers("Poisson", self.parameter_names, self.block)
+        return self._numbers(self.parameter_names, self.block)
 
     def to_dict(self) -> dict[str, Any]:
         data: dict[str, Any] = {"rate": self.block.ravel().tolist()}
         if self.statistics is not None:
             data |= _totals_to_dict(*self._totals())
         if self.prior is not None:
-            data["prior"] = {"kind": self.prior.kind} | _totals_to_dict(
-                self.prior.records, self.prior.events
-            )
+            imagined = _totals_to_dict(self.prior.records, self.prior.events)
+            data["prior"] = {"kind": self.prior.kind} | imagined
         return data
-
-    def experience(self) -> Floats | None:
-        imagined = self.prior.records[..., 0] if self.prior else 0.0
-        return None if self.counts is None else self.counts + imagined
 
     def believed(self, wanted: Scope | ContinuousCpd) -> tuple[Array, Floats]:
         parts = self.prior.mean(), self.prior.records
         rates, strengths = (self.axes.embedded(each, wanted.axes) for each in parts)
         return rates, strengths[..., 0]
-
-    def agrees_with(self, other: Cpd) -> bool:
-        other = cast(PoissonNode, other)
-        if self.is_frozen:
-            return np.allclose(self.block, other.block_for(self), 1e-6, 0)
-        return all(map(np.allclose, self.believed(self), other.believed(self)))
 
     def marginals(self, compact: bool) -> Gamma:
         records, events = self._totals()
@@ -161,9 +157,8 @@ class PoissonNode(ContinuousCpd):
         return records, strength, np.full(len(records), 1 / (2 * np.pi))
 
     def distance(self, one: Cpd, other: Cpd) -> Floats:
-        deviations = 2 * np.abs(
-            np.sqrt(one.block) - np.sqrt(other.block)
-        )  # a root's variance is 1/4
+        # The root of a count has the variance 1/4.
+        deviations = 2 * np.abs(np.sqrt(one.block) - np.sqrt(other.block))
         return np.minimum(deviations / np.sqrt(2 * np.pi), 1.0)
 
     def misfits(self, records: CompleteRecords) -> Iterator[Finding]:
@@ -171,11 +166,7 @@ class PoissonNode(ContinuousCpd):
         states, (values,), weights = records
         rates, freedom = self.block[*states, 0], weights.sum() - self.block.size
         squares = (weights * (values - rates) ** 2 / np.maximum(rates, _LEAST_RATE)).sum()
-        if (
-            freedom > 0
-            and squares > 1.5 * freedom
-            and scipy.special.chdtrc(freedom, squares) < 1e-3
-        ):
+        if squares > 1.5 * freedom > 0 and scipy.special.chdtrc(freedom, squares) < 1e-3:
             yield Finding(
                 graded(squares / freedom, 1.5, 3),
                 "overdispersed",
@@ -196,9 +187,6 @@ class PoissonNode(ContinuousCpd):
     def _totals(self) -> tuple[Floats, Floats]:
         statistics = np.asarray(self.statistics)
         return statistics[..., :1], statistics[..., 1:]
-
-    def __repr__(self) -> str:
-        return self._repr("Poisson")
 
 
 class _Likelihood(PointLikelihood):
@@ -231,10 +219,8 @@ class _Estimator(ContinuousEstimator):
         records = events / max(self.column(name)[1], 1.0)
         if believed:
             rates, strengths = believed[0], believed[1][..., None]
-            events, records = (
-                np.where(strengths > 0, *at)
-                for at in ((strengths * rates, events), (strengths, records))
-            )
+            events = np.where(strengths > 0, strengths * rates, events)
+            records = np.where(strengths > 0, strengths, records)
         return Gamma(kind, records, events)
 
     def is_learned(self, name: str, prior: Prior) -> bool:
@@ -299,16 +285,11 @@ class _Estimator(ContinuousEstimator):
 
 class Poissons(PointCpdSet):
     cpd_class, estimator, likelihood = PoissonNode, _Estimator, _Likelihood
-    parameter_width, statistic_width = (
-        staticmethod(lambda members: 1),
-        staticmethod(lambda members: 2),
-    )
+    parameter_width = staticmethod(lambda members: 1)
+    statistic_width = staticmethod(lambda members: 2)
 
     def statistics_from(
-        self,
-        expected: Expectation,
-        parameters: Array | None,
-        rng: np.random.Generator | None = None,
+        self, expected: Expectation, parameters: Array | None, rng: np.random.Generator | None
     ) -> Floats:
         chosen, rows = expected.points.among(self.addresses)
         weights, values = expected.point_weights[chosen], expected.points.values[chosen]
@@ -353,7 +334,17 @@ class Poissons(PointCpdSet):
 
 @dataclass(frozen=True)
 class Poisson(Continuous):
-    """A count, with a rate for each row of its parents, which must be discrete."""
+    """A count, with a rate for each row of its parents, which must be discrete.
+
+    `model[node]` is a `PoissonNode`.
+
+    Examples:
+        >>> import bnfit
+        >>> network = bnfit.Network("day -> calls", {"calls": bnfit.Poisson()})
+        >>> records = {"day": ["Mon", "Mon", "Sun", "Sun"], "calls": [7, 9, 0, 3]}
+        >>> bnfit.fit(network, records, prior=None)["calls"].rate.tolist()
+        [8.0, 1.5]
+    """
 
     name, title, cpd_set, about = "poisson", PoissonNode.title, Poissons, "A Poisson count."
 

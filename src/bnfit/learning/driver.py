@@ -46,9 +46,8 @@ def learn(
 
     changes, extras = options.provisional, dict[str, Any]()
     if changes:  # such as which rows are too rare to stand alone
-        first = fit(
-            options.changed(priors=options.priors | dict.fromkeys(changes, "laplace")), changes, {}
-        )
+        priors = options.priors | dict.fromkeys(changes, "laplace")
+        first = fit(options.changed(priors=priors), changes, {})
         settled = {node: options.network.declaration(node).settled(first[node]) for node in changes}
         changes, extras = ({at: each[part] for at, each in settled.items()} for part in (0, 1))
         if options.latent:  # classes must keep the numbers that they had
@@ -61,11 +60,10 @@ def learn(
 
 def _model(records: PreparedRecords, result: EMResult, extras: Mapping[str, Any]) -> Model:
     options, layout, summary = records.options, records.layout, records.totals.summary
+    inferred = tuple(dict.fromkeys((*summary.inferred, *options.network.undecided)))
     history = History(
         replace(options.settings, frozen=records.frozen),
-        replace(
-            summary, inferred=tuple(dict.fromkeys((*summary.inferred, *options.network.undecided)))
-        ),
+        replace(summary, inferred=inferred),
         result.trace,
         records.partly_observed(result.statistics),
         sum(stored.fit.history.stages for stored in records.earlier) + (len(records.earlier) < 2),

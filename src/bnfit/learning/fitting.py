@@ -42,22 +42,23 @@ def fit(
     memory: float = MEMORY,
     scheduler: str | None = None,
 ) -> Model:
-    """Learn a network's tables from records.
+    """Learn a network's parameters from records.
 
     Args:
         network: A `Network`, a `Model` (for its graph and states), arrow text or a list of edges.
         data: A path, a pandas, Polars or Arrow table, a dict of columns or a list of dicts.
-            Or records in parts: a glob, a folder, a lazy or Dask frame, or batches of the above.
+            Or partitioned records: a glob, a folder, a lazy or Dask frame, or batches of the above.
         prior: "auto" learns one from the counts. Else None for maximum likelihood, "laplace",
             "jeffreys", "perks", "cv", a pseudo-count for each cell, `BDeu(ess)`,
             `Expert(model, strength)`, or a dict of those by node, in which a node may also take
             a dict of pseudo-counts by state.
         estimate: The "mean" or the "mode" of the posterior.
         missing: "em" uses every observed cell. For comparison: "drop" keeps complete records,
-            "available" complete families, and "mode" fills gaps with the commonest value.
+            "available" uses for each node the records that have it and its parents, and "mode"
+            fills in each column's commonest value.
         weights: A column that says how many records each row stands for.
-        latent: Nodes with declared states that no record shows.
-        unknown: "missing" takes a value that is no declared state for a gap, not an "error".
+        latent: Nodes with declared states that are never observed.
+        unknown: "missing" treats a value that is no declared state as missing, not as an "error".
         start: A model whose tables EM starts from.
         frozen: Nodes that keep their tables from `start`.
         restarts: How many starts to try: by default 20 with latent nodes and no `start`, else 1.
@@ -68,13 +69,24 @@ def fit(
         threads: By default, every core. It changes no bit of the result.
         sequence: For a `DynamicNetwork`, the column that tells several sequences apart.
         time: For a `DynamicNetwork`, the column that numbers the steps.
-        approximate: Where gaps are too entangled to be exact, use loopy belief propagation. A
-            number does so for every piece that would take more table cells than that.
+        approximate: Use loopy belief propagation where exact inference would be too large. With a
+            number, for every group of linked missing values that needs more table cells.
         online: Take one pass over batches by stepwise EM, and keep none of them.
-        memory: The most GB that exact EM may keep of records that come in parts.
+        memory: The most GB that exact EM may keep of partitioned records.
         scheduler: The address of a Dask scheduler whose workers are to read the files.
 
-    Ctrl-C raises `bnfit.Interrupted`, whose `model` has the numbers so far.
+    Returns:
+        The fitted model. `model[node]` has a node's numbers, and `model.summary()` tells the fit.
+
+    Raises:
+        Interrupted: On Ctrl-C. Its `model` has the numbers so far.
+
+    Examples:
+        >>> import bnfit
+        >>> records = {"rain": ["no", "no", "no", "yes"], "wet": ["no", None, "yes", "yes"]}
+        >>> model = bnfit.fit("rain -> wet", records, prior=None)
+        >>> model["rain"].probs.tolist(), model["wet"].probs[0].tolist()
+        ([0.75, 0.25], [0.5, 0.5])
     """
     options = {name: value for name, value in locals().items() if name != "data"}
     return fit_with(FitOptions(**options), data)
@@ -96,7 +108,6 @@ def fit_with(
             dataset = Audited(DaskDataset(reader, data, client))
         else:
             spill = stack if reader.is_open or options.takes_passes else None
-            dataset = open_dataset(
-                reader, data, workers, options.memory, progress, spill, is_repeatable(data)
-            )
+            repeats = is_repeatable(data)
+            dataset = open_dataset(reader, data, workers, options.memory, progress, spill, repeats)
         return learn(options, dataset, workers, progress, earlier)

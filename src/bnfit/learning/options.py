@@ -68,41 +68,32 @@ class FitOptions:
         self.latent = network.find_all((*network.latent, *network.find_all(self.latent)))
         self.frozen = network.find_tables(self.frozen)
         if not isinstance(self.approximate, bool):
-            self.approximate = require_number(
-                "approximate, unless True or False,", self.approximate, 1, MAX_CELLS
-            )
+            what = "approximate, unless True or False,"
+            self.approximate = require_number(what, self.approximate, 1, MAX_CELLS)
         self.prior = network.prior if self.prior is DEFAULT else self.prior
         self.priors, self.named_priors = priors_by_table(self.prior, network)
-        for model in {
-            id(at.model): at.model for at in self.priors.values() if isinstance(at, Expert)
-        }.values():
+        experts = (each.model for each in self.priors.values() if isinstance(each, Expert))
+        for model in {id(model): model for model in experts}.values():
             network = _completed(network, model)
         self.network = network
         self._require_sound()
         starts = _LATENT_STARTS if self.latent and self.start is None else 1
-        self.starts = max(
-            require_whole("restarts", starts if self.restarts is None else self.restarts, 0), 1
-        )
+        starts = require_whole("restarts", starts if self.restarts is None else self.restarts, 0)
+        self.starts = max(starts, 1)
         tolerance = _LATENT_TOLERANCE if self.latent else _TOLERANCE
         self.tolerance = require_number("tol", tolerance if self.tol is None else self.tol)
         self.max_iter = require_whole("max_iter", self.max_iter, 1)
         self.seed = require_whole("seed", self.seed, 0)
         self.threads = None if self.threads is None else require_whole("threads", self.threads, 1)
         self.memory = require_number("memory, in GB,", self.memory)
-        self.reading = ReadOptions(
-            self.latent, self.weights, self.unknown, self.sequence, self.time
-        )
+        index_columns = self.sequence, self.time
+        self.reading = ReadOptions(self.latent, self.weights, self.unknown, *index_columns)
 
     @staticmethod
     def in_memory(network: Any, **options: Any) -> "FitOptions":
         """For a call that holds all the records, and passes its other arguments on."""
-        known = {each.name for each in fields(FitOptions)} - {
-            "online",
-            "memory",
-            "scheduler",
-            "is_refit",
-        }
-        if unexpected := options.keys() - known:
+        known = {each.name for each in fields(FitOptions) if each.init}
+        if unexpected := options.keys() - (known - {"online", "memory", "scheduler"}):
             raise BnfitError(
                 f"There is no option {listing(sorted(unexpected))} here. It takes those of fit but "
                 "for memory, online and scheduler, since it holds all the records."
@@ -115,16 +106,15 @@ class FitOptions:
 
         A learned prior is learned again, unless it is cross-validated and `keeps_strength`.
         """
-        options: dict[str, Any] = vars(fitted(model).history.settings) | {"start": model}
-        options["prior"] = {
-            cpd.name: cpd.prior_choice(keeps_strength) for cpd in model.state.blocks()
-        }
+        history = fitted(model).history
+        prior = {cpd.name: cpd.prior_choice(keeps_strength) for cpd in model.state.blocks()}
+        options: dict[str, Any] = vars(history.settings) | {"start": model, "prior": prior}
         refit = FitOptions(as_network(model), **options | changes)
         refit.is_refit = "max_iter" not in changes
         reading = refit.reading._replace(
             may_lack_weights="weights" not in changes, takes_unknown=False
         )
-        refit.reading = reading.showing(fitted(model).history.census.shown_latent)
+        refit.reading = reading.showing(history.census.shown_latent)
         return refit
 
     def changed(self, **checked: Any) -> "FitOptions":
@@ -139,11 +129,9 @@ class FitOptions:
 
     def read(self, data: Any, workers: Workers) -> Records:
         """All the records at once."""
-        return (
-            data
-            if isinstance(data, Records)
-            else code_records(self.network, data, workers, self.reading)
-        )
+        if isinstance(data, Records):
+            return data
+        return code_records(self.network, data, workers, self.reading)
 
     def priors_by_block(self, layout: Layout, frozen: Collection[str]) -> dict[str, Any]:
         """One table for each block that is not frozen: the one whose prior was named, if any."""
@@ -166,10 +154,8 @@ class FitOptions:
     @property
     def provisional(self) -> dict[str, dict[str, Any]]:
         """`Family.provisional`, of the nodes that have any."""
-        network, frozen = self.network, self._tied_to(self.frozen)
-        found = {
-            at: network.declaration(at).provisional() for at in network.nodes if at not in frozen
-        }
+        frozen, declared = self._tied_to(self.frozen), self.network.declaration
+        found = {at: declared(at).provisional() for at in self.network.nodes if at not in frozen}
         return {node: options for node, options in found.items() if options}
 
     @property
@@ -179,12 +165,8 @@ class FitOptions:
     @property
     def takes_passes(self) -> bool:
         """Whether it may go over the records more than once."""
-        return (
-            self.is_cross_validated
-            or bool(self.provisional)
-            or self.missing == "mode"
-            or self.starts > 1
-        )
+        fits_again = self.is_cross_validated or bool(self.provisional) or self.starts > 1
+        return fits_again or self.missing == "mode"
 
     @property
     def unconverged(self) -> str:
@@ -202,9 +184,7 @@ class FitOptions:
             if node in totals.unshown - given and not isinstance(self.priors[node], Expert):
                 raise never_shown(node)
         if totals.summary.weight and not totals.used:
-            raise BnfitError(
-                "Every record has a gap, so missing='drop' leaves none. Use missing='em'."
-            )
+            raise BnfitError("No record is complete: missing='drop' leaves none. Use missing='em'.")
 
     def _tied_to(self, tables: Collection[str]) -> set[str]:
         return {*tables}.union(*(at for at in self.network.ties if not {*at}.isdisjoint(tables)))
@@ -243,9 +223,8 @@ def _completed(network: Network, model: Any) -> Network:
     if not (shared := [node for node in network.nodes if node in theirs]):
         raise BnfitError("The model given as start has none of the network's nodes.")
     for node in shared:
-        one, other = (
-            at.binning and at.binning.edges for at in (network.declaration(node), theirs[node])
-        )
+        both = network.declaration(node), theirs[node]
+        one, other = (family.binning and family.binning.edges for family in both)
         if one and other and not _are_close(one[1:-1], other[1:-1]):
             raise BnfitError(
                 f"The bins of {node!r} are cut at {listing(one[1:-1])} in the network, but at "

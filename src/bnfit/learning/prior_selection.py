@@ -50,9 +50,8 @@ def _best_strength(runner: EMRunner, priors: dict[str, Prior], start: EMResult) 
     scores = np.zeros(len(_STRENGTHS))
     for number in range(_FOLDS):
         fold = Fold(records.options.seed, _FOLDS, number, is_held_out=False)
-        training = EMRunner(
-            records.with_selection(records.selection._replace(fold=fold)), runner.progress
-        )
+        kept = records.with_selection(records.selection._replace(fold=fold))
+        training = EMRunner(kept, runner.progress)
         held_out = records.selection._replace(missing="em", fold=fold._replace(is_held_out=True))
         _, partial, remote = records.dataset.gather(held_out)
         testing = EStep(partial.compiled, records.workers, remote)

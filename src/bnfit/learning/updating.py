@@ -28,21 +28,30 @@ def updated(
     refit = FitOptions.of(model, keeps_strength=True, **options)
     optional = [node for node in showable_latent(model) if node not in history.census.ignored]
     refit.reading = refit.reading.showing(optional)._replace(inferred=history.census.inferred)
-    growing = [
-        at for at in network.nodes if unknown == "add" and not network.declaration(at).reads_numbers
-    ]
+    discrete = [node for node in network.nodes if not network.declaration(node).reads_numbers]
     try:
-        return fit_with(refit, data, [stored], growing)
+        return fit_with(refit, data, [stored], discrete if unknown == "add" else [])
     except UnknownStateError as error:
-        raise BnfitError(
-            f"{error} To make it a new state of the model, use unknown='add'."
-        ) from None
+        advice = "To make it a new state of the model, use unknown='add'."
+        raise BnfitError(f"{error} {advice}") from None
 
 
 def merge(models: Iterable[Model], *, prior: Prior | Default = DEFAULT) -> Model:
     """The fit of all the models' records together, from their statistics alone.
 
-    They must have one graph, but may have seen different states. `prior` is by default theirs.
+    Args:
+        models: Fitted models with one graph and no latent node. They may have seen other states.
+        prior: As for `fit`; by default the models' own.
+
+    Returns:
+        A new fitted model.
+
+    Examples:
+        >>> import bnfit
+        >>> north = bnfit.fit("a -> b", {"a": [0, 1], "b": [0, 1]}, prior=None)
+        >>> south = bnfit.fit("a -> b", {"a": [1, 1], "b": [0, 1]}, prior=None)
+        >>> bnfit.merge([north, south])["a"].probs.tolist()
+        [0.25, 0.75]
     """
     models = list(models) if isinstance(models, Iterable) and not isinstance(models, Model) else []
     if not models:
@@ -56,17 +65,15 @@ def merge(models: Iterable[Model], *, prior: Prior | Default = DEFAULT) -> Model
         )
     for model in models:
         _require_alike(models[0], model, prior is DEFAULT)
-    options = FitOptions.of(
-        lead, keeps_strength=True, **({} if prior is DEFAULT else {"prior": prior})
-    )
+    changes = {} if prior is DEFAULT else {"prior": prior}
+    options = FitOptions.of(lead, keeps_strength=True, **changes)
     if options.is_cross_validated:
         raise BnfitError("Cross-validation needs the records. Merge under another prior.")
     network = models[0].network
     for node in network.nodes:
         inferred = (at.network for at in models if node in fitted(at).history.census.inferred)
-        refuse_lookalikes(
-            node, sorted({state for at in inferred for state in at.states(node) or ()})
-        )
+        states = {state for each in inferred for state in each.states(node) or ()}
+        refuse_lookalikes(node, sorted(states))
     for other in (model.network for model in models[1:]):
         network = grown(network, {at: _new_states(at, network, other) for at in network.nodes})
     return fit_with(options.changed(network=network), [], [*map(StoredStatistics, models)])
@@ -82,10 +89,9 @@ def _new_states(node: str, network: Network, other: Network) -> Sequence[str]:
             f"{listing(theirs)}. Fit them with the same declared states."
         )
     numbers = {number_in(state): state for state in ours}
-    for state in (
-        each for each in new if number_in(each) is not None and number_in(each) in numbers
-    ):
-        refuse_lookalikes(node, [numbers[number_in(state)], state])
+    for state in new:
+        if (number := number_in(state)) is not None and number in numbers:
+            refuse_lookalikes(node, [numbers[number], state])
     return new
 
 

@@ -35,9 +35,7 @@ class FactorGraph:
         if isinstance(network, DynamicNetwork):
             slices = [network.slice_at(step) for step in range(min(steps, network.lag + 1))]
         else:
-            slices = [
-                [(node, [(each, 0) for each in network.parents(node)]) for node in self.number]
-            ]
+            slices = [[(at, [(each, 0) for each in network.parents(at)]) for at in network.nodes]]
         states = [len(self.states(node)) or 1 for node in range(width)] * len(slices)
         factors = []
         for step, tables in enumerate(slices):
@@ -64,7 +62,7 @@ class FactorGraph:
         return blank_cells(len(self.graph.states), len(self.graph.continuous), records)
 
     def require_exact(self, codes: Codes, subject: Callable[[int], str]) -> None:
-        """A density's gap cannot be integrated against a Gaussian that is observed below it."""
+        """A missing density cannot be integrated against a Gaussian that is observed below it."""
         graph = self.graph
         if not (np.diff(graph.touch_start)[graph.kind == DENSITY] > 1).any():
             return
@@ -82,10 +80,8 @@ class FactorGraph:
             needed[self.scope(node)] |= needed[node] & ~observed[self.scope(node)]
 
     def scope(self, number: int) -> list[int]:
-        scope: list[int] = self.graph.scope_node[
-            slice(*self.graph.scope_start[number : number + 2])
-        ].tolist()
-        return scope
+        start, stop = self.graph.scope_start[number : number + 2]
+        return self.graph.scope_node[start:stop].tolist()
 
     @contextmanager
     def naming_wide_components(self, subject: Callable[[int], str]) -> Iterator[None]:

@@ -25,10 +25,8 @@ class Layout:
     """For a network whose states are all known."""
 
     def __init__(self, network: Network) -> None:
-        if undecided := network.undecided:
-            raise BnfitError(
-                f"The states of {undecided[0]!r} are not known. Declare them in nodes=."
-            )
+        if unknown := network.undecided:
+            raise BnfitError(f"The states of {unknown[0]!r} are not known. Declare them in nodes=.")
         by_family: dict[type[CpdSet], list[Scope]] = {}
         for scope in sorted(_scopes(network), key=lambda scope: scope.family.is_continuous):
             by_family.setdefault(scope.family.cpd_set, []).append(scope)
@@ -60,9 +58,8 @@ class Layout:
         return tuple(table for table in self.network.tables if self.owner[table] in chosen)
 
     def by_family(self, by_table: Mapping[str, Any]) -> list[dict[str, Any]]:
-        return [
-            {at: by_table[at] for at in by_table if at in cpds.scopes} for cpds in self.families
-        ]
+        names = (cpds.scopes for cpds in self.families)
+        return [{at: each for at, each in by_table.items() if at in own} for own in names]
 
     def factor_graph(self, steps: int = 1) -> FactorGraph:
         """For a dynamic network, unrolled over this many steps."""
@@ -77,9 +74,8 @@ class Layout:
 
     def values(self, parameters: Parameters) -> Values:
         """What the engine multiplies."""
-        return Values.joined(
-            [cpds.values(own) for cpds, own in zip(self.families, parameters, strict=True)]
-        )
+        parts = zip(self.families, parameters, strict=True)
+        return Values.joined([cpds.values(own) for cpds, own in parts])
 
     def evaluate(self, draw: Parameters) -> tuple[Parameters, Values]:
         """The parameters and the values of a posterior draw."""
@@ -110,11 +106,9 @@ def _scopes(network: Network) -> Iterator[Scope]:
         if len({network.declaration(table).cpd_set for table in group}) > 1:
             raise BnfitError(f"{listing(group)} cannot be tied: they must have the same family.")
     for table in network.tables:
-        node, parents, note = (
-            network.variable(table),
-            network.parents(table),
-            network.notes.get(table),
-        )
+        node = network.variable(table)
+        parents = network.parents(table)
+        note = network.notes.get(table)
         nodes = {parent: network.variable(parent) for parent in parents}
         states = {parent: found for parent in parents if (found := families[nodes[parent]].states)}
         yield Scope(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,15 +25,22 @@ _ROOT_TAU = math.sqrt(math.tau)  # a shift of one deviation moves a probability 
 
 
 class GaussianNode(ContinuousCpd):
-    """For each row of its discrete parents, a regression on its continuous ones."""
+    """For each row of its discrete parents, a regression on its continuous ones.
 
-    title = "Gaussian node"
+    An array "by row" has one axis for each discrete parent; without any, it is a number.
+
+    Examples:
+        >>> import bnfit
+        >>> numbers = {"x": {"intercept": 0, "variance": 1}}
+        >>> numbers["y"] = {"intercept": 1, "coefficients": [2], "variance": 4}
+        >>> node = bnfit.Model.from_tables("x -> y", numbers)["y"]
+        >>> node.parameter_names, round(float(node.pdf(3, {"x": 1})), 4)
+        (('intercept', 'x', 'variance'), 0.1995)
+    """
+
+    title, label = "Gaussian node", "Gaussian"
     wording = Wording(
-        "its expected value",
-        " of its deviation",
-        _ROOT_TAU,
-        "follow the whole column",
-        "least-squares",
+        "its expected value", " of its deviation", _ROOT_TAU, intervals="least-squares"
     )
     identifies_mixtures = True
 
@@ -67,29 +74,50 @@ class GaussianNode(ContinuousCpd):
         return self.parameters.size
 
     def pdf(self, x: Any, given: Mapping[str, Any] | None = None) -> Any:
-        """`given` has a value for each parent."""
+        """The density.
+
+        Args:
+            x: A number, or an array of any shape.
+            given: A value for each parent.
+
+        Returns:
+            The density at each of `x`, in its shape.
+        """
         return np.exp(self.logpdf(x, given))
 
     def logpdf(self, x: Any, given: Mapping[str, Any] | None = None) -> Any:
+        """The logarithm of the density.
+
+        Args:
+            x: A number, or an array of any shape.
+            given: A value for each parent.
+
+        Returns:
+            The log density at each of `x`, in its shape.
+        """
         given = dict(given or {})
         if lacking := [parent for parent in self.continuous_parents if parent not in given]:
             raise BnfitError(f"The density of {self.name!r} needs {listing(lacking)} to be given.")
         values = as_floats([*map(given.pop, self.continuous_parents), 0.0], "A continuous parent")
-        variance, centre, _ = Regression.of(
-            recentred(self.block[self.axes.find_row(given)], values)
-        )
+        row = self.block[self.axes.find_row(given)]
+        variance, centre, _ = Regression.of(recentred(row, values))
         misfit = (as_floats(x, "x") - centre[-1]) ** 2 / variance
         return -0.5 * (misfit + math.log(math.tau * variance))
 
     def table(self) -> "pl.DataFrame":
-        """One line for each row of the discrete parents, with a column for each coefficient."""
+        """Its numbers as a frame.
+
+        Returns:
+            A line for each row of the discrete parents: their states, `count`, `intercept`, a
+            column for each coefficient, and `variance`.
+        """
         names = (f"coefficient of {parent}" for parent in self.continuous_parents)
         columns = np.moveaxis(self.parameters, -1, 0)
         return self._frame(dict(zip(("intercept", *names, "variance"), columns, strict=True)))
 
     def numbers(self) -> Numbers:
         first = "intercept" if self.continuous_parents else "mean"
-        return self._numbers("Gaussian", (first, *self.parameter_names[1:]), self.parameters)
+        return self._numbers((first, *self.parameter_names[1:]), self.parameters)
 
     def to_dict(self) -> dict[str, Any]:
         variance, centre, slopes = Regression.of(self.block)
@@ -99,10 +127,6 @@ class GaussianNode(ContinuousCpd):
             more = _flat(freedom=prior.freedom) | _moments_to_dict(prior.moments)
             data["prior"] = {"kind": prior.kind} | more
         return data
-
-    def experience(self) -> Floats | None:
-        imagined = self.prior.moments[..., 0] if self.prior else 0.0
-        return None if self.counts is None else self.counts + imagined
 
     def block_for(self, wanted: Scope | ContinuousCpd) -> Array:
         return self.axes.rearranged(self._reordered(self.block, wanted), wanted.axes)
@@ -124,15 +148,6 @@ class GaussianNode(ContinuousCpd):
         believed[..., 0] /= np.where(strengths > 0, strengths, 1.0)
         return believed, strengths
 
-    def agrees_with(self, other: Cpd) -> bool:
-        other = cast(GaussianNode, other)
-        if self.is_frozen:
-            return np.allclose(self.parameters, parameters_of(other.block_for(self)), 1e-6, 0)
-        (ours, strengths), (theirs, others) = self.believed(self), other.believed(self)
-        return np.allclose(parameters_of(ours), parameters_of(theirs)) and np.allclose(
-            strengths, others
-        )
-
     def posterior_draws(self, rng: np.random.Generator, count: int) -> Floats:
         return self.marginals(True).draw(rng, count)
 
@@ -144,15 +159,13 @@ class GaussianNode(ContinuousCpd):
 
     def standardised(self, blocks: Array) -> Floats:
         """The height at the fitted centre, the slopes and the log variance."""
-        variance, centre, slopes = Regression.of(
-            recentred(blocks, Regression.of(self.block).centre)
-        )
+        fitted = Regression.of(self.block)
+        variance, centre, slopes = Regression.of(recentred(blocks, fitted.centre))
         return z_scores(np.concatenate([centre[..., -1:], slopes, np.log(variance)[..., None]], -1))
 
     def anchor(self) -> Floats:
-        return (
-            self.prior.moments if self.prior and self.prior.kind == "expert" else super().anchor()
-        )
+        is_expert = self.prior and self.prior.kind == "expert"
+        return self.prior.moments if is_expert else super().anchor()
 
     def standard_errors(self, compact: bool) -> Floats:
         return NormalInverseGammaPosterior(np.asarray(self.statistics), None).std(is_estimate=True)
@@ -173,9 +186,8 @@ class GaussianNode(ContinuousCpd):
         own = Regression.of(self.block)
         first, second = (Regression.of(recentred(each.block, own.centre)) for each in (one, other))
         shift = np.abs(first.centre[..., -1] - second.centre[..., -1]) / np.sqrt(own.variance)
-        return np.minimum(
-            shift / _ROOT_TAU + np.abs(np.log(first.variance / second.variance)) / 8, 1.0
-        )
+        stretch = np.abs(np.log(first.variance / second.variance))
+        return np.minimum(shift / _ROOT_TAU + stretch / 8, 1.0)
 
     def findings(self, error: float) -> Iterator[Finding]:
         return odd_rows(self)
@@ -188,9 +200,6 @@ class GaussianNode(ContinuousCpd):
         (variance, centre, _), places = Regression.of(self.block[row]), np.linspace(-4, 4, 65)
         low, high = centre[-1] + places[[0, -1]] * np.sqrt(variance)
         return Curve(low, high, np.exp(-0.5 * places**2) / np.sqrt(math.tau * variance))
-
-    def __repr__(self) -> str:
-        return self._repr("Gaussian")
 
 
 def _flat(**arrays: Floats) -> dict[str, Any]:

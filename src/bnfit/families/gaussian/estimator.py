@@ -21,7 +21,7 @@ from bnfit.families.gaussian.least_squares import is_exact_fit, least_squares, r
 from bnfit.families.gaussian.prior import expert_prior, weak_prior
 from bnfit.families.protocol.cpd import Prior
 from bnfit.families.protocol.cpd_set import CpdSet
-from bnfit.families.protocol.estimator import CollapsedError, Context, Seeds
+from bnfit.families.protocol.estimator import CollapsedError, Seeds
 from bnfit.priors.choices import Expert
 from bnfit.utils.arrays import Array, Floats
 
@@ -33,31 +33,28 @@ class GaussianEstimator(ContinuousEstimator):
     """Adds `-(freedom * log(variance) + the imagined records' squared residuals / variance) / 2`
     to the objective, for each row with a prior."""
 
-    def __init__(
-        self, cpds: CpdSet, context: Context, observed: Floats, given: Mapping[str, Array]
-    ) -> None:
-        super().__init__(cpds, context, observed, given)
-        self._blocks, self._groups = blocks, groups = cpds.parameters, Groups(cpds.runs)
+    _imagined: Floats
+    _freedom: Floats
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        blocks = self._blocks = self.cpds.parameters
+        self._groups, given = Groups(self.cpds.runs), self.given
         self._marginal = self._marginal_moments()
         self._origin, self._unit = np.zeros((2, blocks.size))
         self._is_variance = np.zeros(blocks.size, np.bool_)
-        for marginal, *rows in groups.rows(
-            self._marginal, self._origin, self._unit, self._is_variance
-        ):
-            (_, means, root), (origin, unit, is_variance) = (
-                Moments.of(marginal),
-                map(Regression.of, rows),
-            )
+        flats = self._marginal, self._origin, self._unit, self._is_variance
+        for marginal, *rows in self._groups.rows(*flats):
+            _, means, root = Moments.of(marginal)
+            origin, unit, is_variance = map(Regression.of, rows)
             deviations = np.diagonal(root, 0, -1, -2)
             origin.centre[...], unit.centre[...] = means, deviations
             unit.slopes[...] = deviations[:, -1:] / deviations[:, :-1]
             unit.variance[...], is_variance.variance[...] = deviations[:, -1] ** 2, True
         self._plain = self._origin + self._unit * self._is_variance
         """Each row at its column's mean and variance."""
-        self._is_frozen, self._frozen_values = (
-            blocks.mask(self.frozen),
-            blocks.join(given, self._plain),
-        )
+        self._is_frozen = blocks.mask(self.frozen)
+        self._frozen_values = blocks.join(given, self._plain)
         # Sums are taken about a regression's own point, which must therefore lie near the records.
         self.given = {
             name: recentred(block, Regression.of(blocks.part(self._plain, name)).centre)
@@ -74,27 +71,20 @@ class GaussianEstimator(ContinuousEstimator):
         self, name: str, kind: str, seen: Floats, believed: tuple[Array, Floats] | None
     ) -> Prior:
         marginal = self._blocks.part(self._marginal, name)
-        return (
-            expert_prior(*believed, seen, marginal)
-            if believed
-            else weak_prior(kind, seen, marginal)
-        )
+        if believed:
+            return expert_prior(*believed, seen, marginal)
+        return weak_prior(kind, seen, marginal)
 
     def is_learned(self, name: str, prior: Prior) -> bool:
-        """Where no record shows a whole family, the first scale is a mere share of the column's."""
+        """Without a complete record, the first scale is a mere share of the column's."""
         is_hidden = prior.kind == "weak" and not self._blocks.part(self.observed, name).any()
         return is_hidden or super().is_learned(name, prior)
 
     def under(self, priors: Mapping[str, Prior]) -> Self:
-        changed, join = super().under(priors), self._blocks.join
-        changed._imagined = join({name: each.moments for name, each in changed.priors.items()})
-        changed._freedom = join(
-            {at: each.freedom[..., None] for at, each in changed.priors.items()}
-        )
-        return changed
-
-    _imagined: Floats
-    _freedom: Floats
+        new, join = super().under(priors), self._blocks.join
+        new._imagined = join({name: each.moments for name, each in new.priors.items()})
+        new._freedom = join({name: each.freedom[..., None] for name, each in new.priors.items()})
+        return new
 
     def maximise(self, statistics: Floats) -> Floats:
         fitted = self._plain.copy()
@@ -103,9 +93,8 @@ class GaussianEstimator(ContinuousEstimator):
             both, records = merged(seen, imagined), seen[:, 0] + freedom[:, 0]
             found, is_free = least_squares(both), (records > LEAST_WEIGHT) & ~is_frozen[:, 0]
             if (is_lost := is_free & (freedom[:, 0] == 0)).any():
-                is_lost &= is_exact_fit(both, found) | (
-                    found[:, 0] <= _NARROWEST * records * row[:, 0]
-                )
+                is_narrow = found[:, 0] <= _NARROWEST * records * row[:, 0]
+                is_lost &= is_narrow | is_exact_fit(both, found)
                 if is_lost.any():
                     raise self._collapse(int(address[is_lost, 0][0]), float(seen[is_lost, 0][0]))
             found[is_free, 0] /= records[is_free]
@@ -135,9 +124,8 @@ class GaussianEstimator(ContinuousEstimator):
     @cached_property
     def _guess(self) -> Floats:
         lacking = self._blocks.shapes.keys() - {*self.priors, *self.frozen}
-        weak = {
-            at: self.prior(at, "weak", self._blocks.part(self.observed, at), None) for at in lacking
-        }
+        part = self._blocks.part
+        weak = {name: self.prior(name, "weak", part(self.observed, name), None) for name in lacking}
         return self.under({**self.priors, **weak}).maximise(self.observed)
 
     def random(self, seeds: Seeds) -> Floats:
@@ -145,14 +133,11 @@ class GaussianEstimator(ContinuousEstimator):
         context = self.context
         if not context.latent:
             return self.perturbed(self._guess, 1.0, seeds.rng)
-        scaled = np.where(
-            self._blocks.mask(context.near_latent), 0.0, self.unconstrained(self._guess)
-        )
+        scaled = self.unconstrained(self._guess)
+        scaled[self._blocks.mask(context.near_latent)] = 0.0
         for name in self.cpds.owners(context.near_latent):
-            scope, (_, centre, slopes) = (
-                self.cpds.scopes[name],
-                Regression.of(self._blocks.part(scaled, name)),
-            )
+            scope = self.cpds.scopes[name]
+            _, centre, slopes = Regression.of(self._blocks.part(scaled, name))
             centre[..., -1] = self.class_centres(name, seeds)
             for position, parent in enumerate(scope.continuous_parents):
                 if scope.parent_nodes[parent] in context.latent:
@@ -174,10 +159,8 @@ class GaussianEstimator(ContinuousEstimator):
         name = next(name for name in blocks.shapes if address < blocks.span(name).stop)
         position = np.unravel_index(address - blocks.span(name).start, blocks.shapes[name])
         scope = self.cpds.scopes[name]
-        row, place = (
-            scope.axes.row_name(position[:-1]),
-            "line" if scope.continuous_parents else "value",
-        )
+        row = scope.axes.row_name(position[:-1])
+        place = "line" if scope.continuous_parents else "value"
         return CollapsedError(
             f"The variance of {name!r}{f' given {row}' * bool(row)} falls to 0: its "
             f"{records:.3g} records there lie exactly on one {place}, so the likelihood has no "
@@ -186,9 +169,8 @@ class GaussianEstimator(ContinuousEstimator):
 
     def _marginal_moments(self) -> Floats:
         """For each row, one record with its members' column means and deviations."""
-        experts = {
-            at: each.model[at] for at, each in self.choices.items() if isinstance(each, Expert)
-        }
+        choices = self.choices.items()
+        experts = {name: each.model[name] for name, each in choices if isinstance(each, Expert)}
         known = self.cpds.imported(experts) | dict(self.given)
         columns = {node: self._spread_column(node, known) for node in self.context.columns}
         members: dict[str, list[Floats]] = {name: [] for name in self._blocks.shapes}
@@ -214,9 +196,9 @@ class GaussianEstimator(ContinuousEstimator):
         if self.context.records <= 1 or node not in self.cpds.scopes:  # it may yet be updated
             return 1.0, mean, abs(mean) or 1.0
         if not self.column(node)[2]:
-            shows = f"only the value {mean:g}" if weight else "no value"
+            what = f"the one value {mean:g}" if weight else "no value"
             raise BnfitError(
-                f"The records show {shows} of {node!r}, and so nothing of its spread. Leave the "
-                f"node out, or declare nodes={{{node!r}: Categorical()}}."
+                f"The records have {what} of {node!r}, so its variance cannot be estimated. Leave "
+                f"the node out, or declare nodes={{{node!r}: Categorical()}}."
             )
         return column

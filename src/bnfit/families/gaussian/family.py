@@ -38,10 +38,7 @@ class Gaussians(ContinuousCpdSet):
         return Values(np.empty(0), np.empty(0), parameters)
 
     def statistics_from(
-        self,
-        expected: Expectation,
-        parameters: Array | None,
-        rng: np.random.Generator | None = None,
+        self, expected: Expectation, parameters: Array | None, rng: np.random.Generator | None
     ) -> Floats:
         return expected.moments[self.start.regressions : self.stop.regressions]
 
@@ -50,9 +47,8 @@ class Gaussians(ContinuousCpdSet):
         variance, centre, slopes = Regression.of(block)
         parts = {"intercept": centre[..., -1], "variance": variance}
         parts |= {"coefficients": slopes} if scope.continuous_parents else {}
-        if not (
-            isinstance(given, Mapping) and parts.keys() <= given.keys() <= {*parts, "coefficients"}
-        ):
+        keys = set(given) if isinstance(given, Mapping) else set()
+        if not parts.keys() <= keys <= {*parts, "coefficients"}:
             raise BnfitError(f"The Gaussian {name!r} needs a dict of {listing(sorted(parts))}.")
         for key, part in parts.items():
             numbers = as_floats(given[key], f"The {key} of {name!r}")
@@ -67,9 +63,8 @@ class Gaussians(ContinuousCpdSet):
 
     def from_dict(self, name: str, data: Mapping[str, Any], is_fitted: bool) -> Cpd:
         block, prior = np.zeros(self.parameters.shapes[name]), None
-        for key, part in zip(
-            ("variance", "through", "coefficients"), Regression.of(block), strict=True
-        ):
+        keys = "variance", "through", "coefficients"
+        for key, part in zip(keys, Regression.of(block), strict=True):
             part[...] = numbers_in(data, key, part.shape)
         if "prior" in data:
             require_choice("kind", kind := data["prior"]["kind"], ("auto", "weak", "expert"))
@@ -81,12 +76,9 @@ class Gaussians(ContinuousCpdSet):
     def restore(
         self, name: str, stored: Cpd, fading: float, compiled: CompiledRecords, workers: Workers
     ) -> None:
-        moments = cast(GaussianNode, stored).moments_for(
-            np.asarray(stored.statistics), self.scopes[name]
-        )
-        self.statistics.part(compiled.moments[self.start.regressions :], name)[...] = scaled(
-            moments, fading
-        )
+        old = cast(GaussianNode, stored)
+        moments = scaled(old.moments_for(np.asarray(old.statistics), self.scopes[name]), fading)
+        self.statistics.part(compiled.moments[self.start.regressions :], name)[...] = moments
 
     def expected_logs(self, statistics: Floats, draws: Floats) -> Floats:
         misfit = squared_residuals(statistics, draws) / draws[..., 0]
@@ -107,9 +99,8 @@ def _read_moments(data: Mapping[str, Any], shape: tuple[int, ...]) -> Floats:
     squares = np.diagonal(scatter, 0, -1, -2)
     if (squares < -1e-6 * np.abs(scatter).max()).any():  # rounding may leave one just below 0
         raise ValueError("the scatter of a continuous node is out of range")
-    root[...] = (
-        numbers_in(data, "root", root.shape) if "root" in data else root_of(scatter, squares)[0]
-    )
+    has_root = "root" in data
+    root[...] = numbers_in(data, "root", root.shape) if has_root else root_of(scatter, squares)[0]
     return moments
 
 
@@ -118,6 +109,14 @@ class Gaussian(Continuous):
     """A normal variable whose mean is linear in its continuous parents.
 
     Each row of its discrete parents has its own intercept, coefficients and variance.
+    `model[node]` is a `GaussianNode`.
+
+    Examples:
+        >>> import bnfit
+        >>> network = bnfit.Network("x -> y", {"x": bnfit.Gaussian(), "y": bnfit.Gaussian()})
+        >>> model = bnfit.fit(network, {"x": [0, 1, 2, 3], "y": [1, 4, 4, 7]}, prior=None)
+        >>> model["y"].parameters.round(2).tolist()  # intercept, slope, variance
+        [1.3, 1.8, 0.45]
     """
 
     name, title, cpd_set = "gaussian", GaussianNode.title, Gaussians

@@ -23,9 +23,8 @@ class NormalInverseGammaPosterior:
         self._freedom += 0.0 if prior is None else prior.freedom
         scales, _, strengths, directions = parents_spread(both)
         self._is_told = (self._freedom > 0) & scales.all(axis=-1)
-        self._root = (
-            scales[..., None] * directions / np.maximum(strengths, _LEAST_STRENGTH)[..., None, :]
-        )
+        strengths = np.maximum(strengths, _LEAST_STRENGTH)
+        self._root = scales[..., None] * directions / strengths[..., None, :]
         """Times a standard normal vector and the deviation, it gives the slopes' errors."""
 
     def mean(self) -> Floats:
@@ -44,10 +43,8 @@ class NormalInverseGammaPosterior:
         return np.concatenate([self._errors(variance), own[..., None]], axis=-1)
 
     def quantile(self, chance: float) -> Floats:
-        found, freedom = (
-            parameters_of(self._fitted),
-            np.where(self._freedom > 0, self._freedom, 1.0),
-        )
+        found = parameters_of(self._fitted)
+        freedom = np.where(self._freedom > 0, self._freedom, 1.0)
         errors = self._errors(_ratio(self._fitted[..., 0], self._freedom))
         found[..., :-1] += scipy.special.stdtrit(freedom, chance)[..., None] * errors
         variance = _ratio(found[..., -1], scipy.special.chdtri(freedom, chance))
@@ -69,10 +66,8 @@ class NormalInverseGammaPosterior:
         leverage = np.square(np.einsum("...j,...jk->...k", centre, self._root)).sum(axis=-1)
         intercept = _ratio(1.0, self._weight) + leverage
         shares = np.concatenate([intercept[..., None], np.square(self._root).sum(axis=-1)], axis=-1)
-        return np.sqrt(
-            np.where(self._is_told[..., None], shares, np.inf)
-            * np.maximum(variance, 1e-300)[..., None]
-        )
+        shares = np.where(self._is_told[..., None], shares, np.inf)
+        return np.sqrt(shares * np.maximum(variance, 1e-300)[..., None])
 
 
 def _ratio(above: Floats | float, below: Floats) -> Floats:

@@ -16,7 +16,7 @@ from bnfit.utils.arrays import Floats
 
 _MEAN_WEIGHT = 1e-2  # records, at most
 _POOLED_WEIGHT = 4.0  # degrees of freedom at which a row's own spread counts as much as the pooled
-_HIDDEN_SHARE = 1e-2  # of the column's variance, where no record shows the whole family
+_HIDDEN_SHARE = 1e-2  # of the column's variance, where no record is complete
 _HIDDEN_WEIGHT = 1e-8  # there a row may lie anywhere, however narrow it is
 _ABOVE_ROUNDING = 1e6  # the variance of an exact fit, so that rounding does not decide its scores
 
@@ -35,6 +35,10 @@ class NormalInverseGamma:
 
     def __post_init__(self) -> None:
         self.moments.flags.writeable = self.freedom.flags.writeable = False
+
+    @property
+    def records(self) -> Floats:
+        return self.moments[..., :1]
 
     @property
     def name(self) -> str:

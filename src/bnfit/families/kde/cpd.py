@@ -17,12 +17,18 @@ if TYPE_CHECKING:
 
 
 class KdeNode(ContinuousCpd):
-    """`given` has a state for each parent. A row that no record reached has the pooled density."""
+    """A kernel density for each row of its parents. A row without records has the pooled one.
 
-    title = "kernel density"
-    wording = Wording(
-        "the chance of lying below a given value", "", 1.0, "follow the whole column", ""
-    )
+    Examples:
+        >>> import bnfit
+        >>> network = bnfit.Network("group -> x", {"x": bnfit.Kde(bandwidth=1.0)})
+        >>> node = bnfit.fit(network, {"group": ["a", "a", "b"], "x": [0.0, 2.0, 9.0]})["x"]
+        >>> round(float(node.cdf(1.0, {"group": "a"})), 3)
+        0.5
+    """
+
+    title, label = "kernel density", "Kde"
+    wording = Wording("the chance of lying below a given value")
     is_parametric = False
     has_posterior = True
     free_parameters = 0
@@ -38,40 +44,87 @@ class KdeNode(ContinuousCpd):
         return read_only(self._each("bandwidth"))
 
     def density(self, given: Mapping[str, Any] | None = None) -> Density:
+        """One row's density.
+
+        Args:
+            given: A state for each parent.
+
+        Returns:
+            The density of that row.
+        """
         return self.block[self.axes.find_row(given or {})][0]
 
     def pdf(self, x: Any, given: Mapping[str, Any] | None = None) -> Any:
+        """The density.
+
+        Args:
+            x: A number, or an array of any shape.
+            given: A state for each parent.
+
+        Returns:
+            The density at each of `x`, in its shape.
+        """
         return self.density(given).pdf(x)
 
     def logpdf(self, x: Any, given: Mapping[str, Any] | None = None) -> Any:
+        """The logarithm of the density, which is finite everywhere within the bounds.
+
+        Args:
+            x: A number, or an array of any shape.
+            given: A state for each parent.
+
+        Returns:
+            The log density at each of `x`, in its shape.
+        """
         return self.density(given).logpdf(x)
 
     def cdf(self, x: Any, given: Mapping[str, Any] | None = None) -> Any:
+        """The distribution function.
+
+        Args:
+            x: A number, or an array of any shape.
+            given: A state for each parent.
+
+        Returns:
+            The probability of at most each of `x`, in its shape.
+        """
         return self.density(given).cdf(x)
 
     def sample(self, n: int, given: Mapping[str, Any] | None = None, seed: int = 0) -> Floats:
+        """Draw values from one row.
+
+        Args:
+            n: How many.
+            given: A state for each parent.
+            seed: The same seed gives the same values.
+
+        Returns:
+            An array of shape `(n,)`.
+        """
         return self.density(given).sample(n, seed)
 
     def table(self) -> "pl.DataFrame":
-        """One line for each row of the parents."""
+        """Its summary numbers as a frame.
+
+        Returns:
+            A line for each row of the parents: their states, `count`, `mean`, `variance` and
+            `bandwidth`.
+        """
         return self._frame({name: self._each(name) for name in ("mean", "variance", "bandwidth")})
 
     def numbers(self) -> Numbers:
         values = [[each.mean, each.variance**0.5, each.bandwidth] for each in self.densities]
-        return self._numbers("Kde", ("mean", "std", "bandwidth"), values)
+        return self._numbers(("mean", "std", "bandwidth"), values)
 
     def to_dict(self) -> dict[str, Any]:
         first: dict[int, int] = {}  # unseen rows share the pooled density, which is written once
-        densities = [
-            {
-                "bandwidth": at.bandwidth,
-                "points": at.points.tolist(),
-                "weights": at.weights.tolist(),
-            }
-            if first.setdefault(id(at), row) == row
-            else {"same_as": first[id(at)]}
-            for row, at in enumerate(self.densities)
-        ]
+        densities: list[dict[str, Any]] = []
+        for row, each in enumerate(self.densities):
+            if (same := first.setdefault(id(each), row)) != row:
+                densities.append({"same_as": same})
+            else:
+                points = {"points": each.points.tolist(), "weights": each.weights.tolist()}
+                densities.append({"bandwidth": each.bandwidth} | points)
         counts = {} if self.counts is None else {"counts": self.counts.ravel().tolist()}
         return {"densities": densities} | counts
 
@@ -117,9 +170,6 @@ class KdeNode(ContinuousCpd):
 
     def _each(self, field: str) -> Floats:
         return np.reshape([getattr(each, field) for each in self.densities], self.block.shape[:-1])
-
-    def __repr__(self) -> str:
-        return self._repr("Kde")
 
 
 class _Bootstrap(NamedTuple):

@@ -33,6 +33,12 @@ class Density:
 
     `pdf` and `logpdf` have a relative error under 1e-6, however far out, and take at most
     about a microsecond a place whatever the number of points.
+
+    Examples:
+        >>> import bnfit
+        >>> density = bnfit.kde([1.0, 3.0], bandwidth=0.5)
+        >>> density.mean, density.variance
+        (2.0, 1.25)
     """
 
     def __init__(
@@ -43,6 +49,7 @@ class Density:
 
     @property
     def bandwidth(self) -> float:
+        """The kernel's standard deviation."""
         return self._bandwidth
 
     @property
@@ -52,17 +59,34 @@ class Density:
 
     @property
     def weights(self) -> Floats:
+        """How many records each of `points` stands for."""
         return self._merged[1].copy()
 
     @property
     def bounds(self) -> tuple[float, float]:
+        """The low and the high bound, infinite where there is none."""
         return self._limits
 
     def pdf(self, x: Any) -> Any:
+        """The density.
+
+        Args:
+            x: A number, or an array of any shape.
+
+        Returns:
+            The density at each of `x`, in its shape.
+        """
         return np.exp(self.logpdf(x))
 
     def logpdf(self, x: Any) -> Any:
-        """Finite everywhere within the bounds."""
+        """The logarithm of the density, which is finite everywhere within the bounds.
+
+        Args:
+            x: A number, or an array of any shape.
+
+        Returns:
+            The log density at each of `x`, in its shape.
+        """
         places = as_floats(x, "x")
         logs = np.where(np.isnan(places), np.nan, -np.inf)
         inside = (places >= self._limits[0]) & (places <= self._limits[1]) & np.isfinite(places)
@@ -71,6 +95,14 @@ class Density:
         return logs[()]
 
     def cdf(self, x: Any) -> Any:
+        """The distribution function.
+
+        Args:
+            x: A number, or an array of any shape.
+
+        Returns:
+            The probability of at most each of `x`, in its shape.
+        """
         places = as_floats(x, "x")
         within = np.append(np.nan_to_num(places).clip(*self._limits), self._limits[0])
         sums = cumulative_sums(*self._coarse, self.bandwidth, within)
@@ -78,19 +110,35 @@ class Density:
         return np.where(np.isnan(places), np.nan, found)[()]
 
     def quantile(self, share: Any) -> Any:
+        """The inverse of `cdf`.
+
+        Args:
+            share: A probability, or an array of any shape.
+
+        Returns:
+            The value below which each share lies, in the shape of `share`.
+        """
         shares = as_floats(share, "The share")
         if not ((shares >= 0) & (shares <= 1)).all():
             raise BnfitError(f"A quantile's share must lie from 0 to 1, unlike {share!r}.")
         return inverted(self.cdf, shares, *self.span(_REACH))[()]
 
     def sample(self, n: int, seed: int | np.random.Generator = 0) -> Floats:
+        """Draw values.
+
+        Args:
+            n: How many.
+            seed: A number, or a NumPy generator.
+
+        Returns:
+            An array of shape `(n,)`.
+        """
         if not isinstance(seed, np.random.Generator):
             seed = np.random.default_rng(require_whole("seed", seed, 0))
         n = require_whole("n", require_number("n", n, 0, _MAX_SAMPLE), 0)
         (points, weights), (low, high) = self._merged, self._limits
-        drawn = seed.choice(points, n, p=weights / weights.sum()) + seed.normal(
-            0, self.bandwidth, n
-        )
+        drawn = seed.choice(points, n, p=weights / weights.sum())
+        drawn += seed.normal(0, self.bandwidth, n)
         while ((drawn < low) | (drawn > high)).any():
             drawn = np.where(drawn < low, 2 * low - drawn, drawn)
             drawn = np.where(drawn > high, 2 * high - drawn, drawn)
@@ -99,7 +147,16 @@ class Density:
     def grid(
         self, points: int = 1024, low: float | None = None, high: float | None = None
     ) -> tuple[Floats, Floats]:
-        """Even places, and the density at each to within 1e-4 of its top: the fast way to plot."""
+        """The density on an even grid, to within 1e-4 of its top: the fast way to plot.
+
+        Args:
+            points: How many places.
+            low: The first place; by default four bandwidths below the least value.
+            high: The last place; by default four bandwidths above the greatest.
+
+        Returns:
+            The places and the density at each, both of shape `(points,)`.
+        """
         usual = self.span(_GRID_MARGIN)
         low, high = (
             require_number(name, own if given is None else given, -math.inf)
@@ -124,10 +181,12 @@ class Density:
 
     @property
     def mean(self) -> float:
+        """Of the density."""
         return self._moments[0]
 
     @property
     def variance(self) -> float:
+        """Of the density, and so with the kernel's own."""
         return self._moments[1]
 
     def span(self, bandwidths: float) -> tuple[float, float]:
@@ -212,9 +271,21 @@ class Density:
 def kde(
     values: Any, bandwidth: float | str = "isj", *, weights: Any = None, bounds: Any = None
 ) -> Density:
-    """The kernel density of one column. Gaps (None and NaN) are left out.
+    """Estimate the density of one column with a Gaussian kernel.
 
-    `bandwidth` and `bounds` are those of `Kde`, and `weights` say how many records each value is.
+    Args:
+        values: One column of numbers. Missing values (None and NaN) are left out.
+        bandwidth: The kernel's standard deviation, or a rule, as for `Kde`.
+        weights: How many records each value stands for.
+        bounds: (low, high), with None for an open side.
+
+    Returns:
+        The density.
+
+    Examples:
+        >>> import bnfit
+        >>> round(float(bnfit.kde([0.0, None, 0.0], bandwidth=1.0).pdf(0.0)), 4)
+        0.3989
     """
     declared, numbers = Smoothing(bandwidth, bounds), as_floats(values, "The values")
     counted = None if weights is None else as_floats(weights, "The weights")
@@ -225,12 +296,8 @@ def kde(
     low, high = numbers.min(initial=math.inf), numbers.max(initial=-math.inf)
     if math.isnan(low) or (counted is not None and not counted.all()):
         kept = ~np.isnan(numbers) & (counted is None or counted > 0)
-        return kde(
-            numbers[kept],
-            bandwidth,
-            weights=None if counted is None else counted[kept],
-            bounds=bounds,
-        )
+        weights = None if counted is None else counted[kept]
+        return kde(numbers[kept], bandwidth, weights=weights, bounds=bounds)
     if not (len(numbers) and max(-low, high) < MAX_MEASUREMENT):
         raise BnfitError(f"A density needs some values, each finite and under {MAX_MEASUREMENT:g}.")
     declared.require_in_bounds(low, high, "The values")

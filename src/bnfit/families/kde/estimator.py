@@ -9,8 +9,7 @@ from bnfit.errors import never_shown
 from bnfit.families.continuous import ContinuousEstimator, PointCpdSet
 from bnfit.families.kde.bandwidths import Smoothing
 from bnfit.families.kde.density import Density
-from bnfit.families.protocol.cpd_set import CpdSet
-from bnfit.families.protocol.estimator import Context, Seeds
+from bnfit.families.protocol.estimator import Seeds
 from bnfit.utils.arrays import Array, Floats, Ints, grouped, merged_points, summed
 
 _LEAST_FOR_A_RULE = 5  # distinct values; a row with fewer takes its bandwidth from all the rows
@@ -31,10 +30,9 @@ class KdeEstimator(ContinuousEstimator):
 
     cpds: PointCpdSet
 
-    def __init__(
-        self, cpds: CpdSet, context: Context, observed: Floats, given: Mapping[str, Array]
-    ) -> None:
-        super().__init__(cpds, context, observed, given)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        cpds, context = self.cpds, self.context
         chosen, self._point_rows = context.points.among(self.cpds.addresses)
         self._values = context.points.values[chosen]
         self._known, self._shared = context.known[chosen], context.shared[chosen]
@@ -42,9 +40,8 @@ class KdeEstimator(ContinuousEstimator):
         free = (name for name in cpds.parameters.shapes if name not in self.frozen)
         self._rows = [row for name in free for row in self._prepare(name, located)]
         self.is_monotone = not any(self._shared[row.chosen].any() for row in self._rows)
-        self._frozen_values = cpds.parameters.join(
-            {at: given[at] for at in self.frozen}, cpds.blank()
-        )
+        frozen = {name: self.given[name] for name in self.frozen}
+        self._frozen_values = cpds.parameters.join(frozen, cpds.blank())
         self._first = self._weighed(self._known + _UNLIKELY * self._shared)
 
     def maximise(self, statistics: Floats) -> Array:
@@ -94,10 +91,8 @@ class KdeEstimator(ContinuousEstimator):
         return densities
 
     def _prepare(self, name: str, located: Mapping[int, Ints]) -> Iterator[_Row]:
-        smoothing, numbers = (
-            cast(Smoothing, self.cpds.scopes[name].family),
-            self.cpds.rows(name).ravel().tolist(),
-        )
+        smoothing = cast(Smoothing, self.cpds.scopes[name].family)
+        numbers = self.cpds.rows(name).ravel().tolist()
         subject, none = f"The values of {name!r}", np.empty(0, np.int64)
         every = np.concatenate([located.get(number, none) for number in numbers])
         if len(every) == 0:

@@ -50,10 +50,7 @@ class Densities(PointCpdSet):
     parameter_width = statistic_width = staticmethod(lambda members: 1)
 
     def statistics_from(
-        self,
-        expected: Expectation,
-        parameters: Array | None,
-        rng: np.random.Generator | None = None,
+        self, expected: Expectation, parameters: Array | None, rng: np.random.Generator | None
     ) -> Floats:
         chosen, rows = expected.points.among(self.addresses)
         weights = expected.point_weights[chosen]
@@ -61,9 +58,7 @@ class Densities(PointCpdSet):
 
     def read_block(self, scope: Scope, given: Any) -> Array:
         array, limits = np.array(given, object), cast(Kde, scope.family).limits
-        are_densities = all(
-            isinstance(each, Density) and each.bounds == limits for each in array.flat
-        )
+        are_densities = all(isinstance(at, Density) and at.bounds == limits for at in array.flat)
         if array.shape != scope.axes.shape[:-1] or not are_densities:
             raise BnfitError(
                 f"{scope.name!r} needs a density from bnfit.kde, with the node's bounds, for "
@@ -104,8 +99,19 @@ class Densities(PointCpdSet):
 class Kde(Smoothing, Continuous):
     """A Gaussian kernel density for each row of its parents, which must be discrete.
 
-    `bandwidth` is the kernel's standard deviation, or a rule: "isj" (improved Sheather-Jones),
-    "scott", "silverman" or "cv". `bounds` is (low, high), with None for an open side.
+    `model[node]` is a `KdeNode`.
+
+    Args:
+        bandwidth: The kernel's standard deviation, or a rule: "isj" (improved Sheather-Jones),
+            "scott", "silverman" or "cv".
+        bounds: (low, high), with None for an open side.
+
+    Examples:
+        >>> import bnfit
+        >>> network = bnfit.Network("jam -> minutes", {"minutes": bnfit.Kde(bounds=(0, None))})
+        >>> model = bnfit.fit(network, "examples/trips.csv")
+        >>> float(model["minutes"].pdf(-1, {"jam": "no"}))
+        0.0
     """
 
     name, title, cpd_set = "kde", KdeNode.title, Densities

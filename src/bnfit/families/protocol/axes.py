@@ -15,6 +15,8 @@ from bnfit.utils.labels import Matcher, extended, spare_name
 if TYPE_CHECKING:
     import polars as pl
 
+NUMERIC_PRIOR = "A prior that is not a name, a BDeu, an Expert or a dict"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Axes:
@@ -67,9 +69,8 @@ class Axes:
         """As `rearranged`, but `wanted` may have more states, whose entries take `fill`."""
         states = dict(zip(self.parents, self.parent_states, strict=True))
         theirs = dict(zip(wanted.parents, wanted.parent_states, strict=True))
-        pairs = [(states[at], theirs.get(at, ())) for at in self.parents] + [
-            (self.states, wanted.states)
-        ]
+        pairs = [(states[parent], theirs.get(parent, ())) for parent in self.parents]
+        pairs.append((self.states, wanted.states))
         *by_parent, own = (extended(*pair) for pair in pairs)
         grown = Axes(self.name, own, self.parents, tuple(by_parent))
         padding = [(0, new - old) for old, new in zip(self.shape, grown.shape, strict=True)]
@@ -107,9 +108,8 @@ def long_frame(
 
     shape = tuple(map(len, states))
     positions = np.indices(shape).reshape(len(shape), lines := math.prod(shape))
-    columns = dict(
-        zip(names, map(pl.Series.gather, map(pl.Series, states), positions), strict=True)
-    )
+    labels = map(pl.Series.gather, map(pl.Series, states), positions)
+    columns = dict(zip(names, labels, strict=True))
     for name, array in arrays.items():
         values = [None] * lines if array is None else np.ravel(array)
         columns[spare_name(name, columns)] = pl.Series(values, dtype=pl.Float64)

@@ -56,14 +56,14 @@ class Wording(NamedTuple):
     """How findings and notes speak of a family's numbers."""
 
     estimate: str  # what a row's error is the error of
-    unit: str  # of that error
-    scale: float  # from an error in probability to that unit
-    unseen: str  # what rows without records and without a prior do
-    intervals: str  # the method of `confidence`
+    unit: str = ""  # of that error
+    scale: float = 1.0  # from an error in probability to that unit
+    unseen: str = "follow the whole column"  # what rows without records and without a prior do
+    intervals: str = ""  # the method of `confidence`
 
 
 class CompleteRecords(NamedTuple):
-    """Those that show a continuous node and all its parents."""
+    """Those in which a continuous node and all its parents are observed."""
 
     states: Ints  # (discrete parents, records)
     values: Floats  # (continuous parents and then the node, records)
@@ -132,7 +132,7 @@ class Cpd(ShownNode, ABC):
     @property
     @abstractmethod
     def counts(self) -> Floats | None:
-        """The weighted records behind it, expected ones where there were gaps; None if given."""
+        """The weighted records behind it, expected where values were missing; None if given."""
 
     @property
     @abstractmethod

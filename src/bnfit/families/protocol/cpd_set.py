@@ -86,10 +86,7 @@ class CpdSet(ABC):
 
     @abstractmethod
     def statistics_from(
-        self,
-        expected: Expectation,
-        parameters: Array | None,
-        rng: np.random.Generator | None = None,
+        self, expected: Expectation, parameters: Array | None, rng: np.random.Generator | None
     ) -> Floats:
         """Without `parameters`, of records that needed no inference. With `rng`, drawn ones."""
 

@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -60,20 +61,22 @@ class Seeds:
         return np.transpose(picked) + 0.01 * rng.standard_normal((len(examples), count))
 
 
+@dataclass(eq=False, repr=False)
 class Estimator(ABC):
     """It chooses priors as it is made, and runs EM as `under` gives it."""
 
+    cpds: CpdSet
+    context: Context
+    observed: Floats  # the statistics that need no inference
+    given: Mapping[str, Array]  # the blocks of `start`
+
     is_monotone = True
     """Whether `maximise` is a true M-step. If not, EM goes on until nothing moves."""
-    priors: Mapping[str, Any]
 
-    def __init__(
-        self, cpds: CpdSet, context: Context, observed: Floats, given: Mapping[str, Array]
-    ) -> None:
-        """`observed` are the statistics that need no inference; `given`, the blocks of `start`."""
-        self.cpds, self.context, self.observed, self.given = cpds, context, observed, given
-        self.choices = {at: each for at, each in context.choices.items() if at in cpds.scopes}
-        self.frozen = cpds.owners(context.frozen)
+    def __post_init__(self) -> None:
+        choices, self.frozen = self.context.choices, self.cpds.owners(self.context.frozen)
+        self.choices = {name: choices[name] for name in choices if name in self.cpds.scopes}
+        self.priors: Mapping[str, Any] = {}
 
     @classmethod
     def pinned(cls, cpds: CpdSet, latent: Collection[str], choices: Mapping[str, Any]) -> list[str]:

@@ -11,7 +11,7 @@ _FORGOTTEN = 1e-8  # of the heaviest point or pattern
 
 
 class Patterns(NamedTuple):
-    """The distinct ways in which records showed a node and all its parents."""
+    """The distinct states of complete records for a node and all its parents."""
 
     codes: Codes  # (its parents and then the node, patterns)
     weights: Floats

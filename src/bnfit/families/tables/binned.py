@@ -22,17 +22,24 @@ _EDGE_DIGITS = 10
 class Binned(Discrete):
     """A measurement cut into bins, which are then the states of an ordinary table.
 
-    `bins` is a list of edges, the outer two included, or how many bins to learn: of equal weight
-    ("quantile") or of equal "width". A bin holds its lower edge. The first and the last bin also
-    take all that lies beyond them, unless `method` is "closed", as for a network file's intervals:
-    then a value beyond the outer edges is in no bin.
+    A bin holds its lower edge. The first and the last bin also take all that lies beyond them.
+
+    Args:
+        bins: A list of edges, the outer two included, or how many bins to learn.
+        method: Learned bins are of equal weight ("quantile") or of equal "width". With "closed",
+            as for a network file's intervals, a value beyond the outer edges is in no bin.
+
+    Examples:
+        >>> import bnfit
+        >>> bnfit.Binned([0, 18, 65, None]).states
+        ('<18', '18 to 65', '>=65')
     """
 
     bins: Any
     method: str
     edges: tuple[float | None, ...] | None
     typical: tuple[float, ...] | None
-    """Each bin's median in the first fit. It is what fills a gap."""
+    """Each bin's median in the first fit. It is what fills a missing value."""
 
     name, keys = "binned", ("bins", "method", "edges", "typical", "states")
     about = "A measurement, cut into bins."

@@ -14,7 +14,7 @@ from bnfit.errors import BnfitError, listing
 from bnfit.families.protocol.axes import long_frame
 from bnfit.families.protocol.cpd import Cpd, Wording
 from bnfit.families.protocol.findings import Finding
-from bnfit.families.tables.posterior import Betas, beta_quantile, credence_of, prior_of
+from bnfit.families.tables.posterior import Betas, beta_quantile, prior_of, tempering_of
 from bnfit.families.tables.simplex import Simplices
 from bnfit.priors.choices import LEARNED, NAMED, BDeu
 from bnfit.utils.arrays import Array, Flags, Floats
@@ -26,11 +26,18 @@ if TYPE_CHECKING:
 
 
 class Table(Cpd):
-    """Arrays have the parents' axes in order, and then the node's own."""
+    """A conditional probability table. Arrays have the parents' axes in order, then the node's.
+
+    Examples:
+        >>> import bnfit
+        >>> records = {"rain": ["no", "no", "yes"], "wet": ["no", "yes", "yes"]}
+        >>> bnfit.fit("rain -> wet", records, prior=None)["wet"].probs.tolist()
+        [[0.5, 0.5], [0.0, 1.0]]
+    """
 
     title = "discrete node"
     wording = Wording(
-        "a probability", "", 1.0, "are uniform, for want of a prior", "Clopper-Pearson"
+        "a probability", unseen="are uniform, for want of a prior", intervals="Clopper-Pearson"
     )
 
     @property
@@ -45,18 +52,17 @@ class Table(Cpd):
 
     @property
     def counts(self) -> Floats | None:
-        """Weighted records behind each entry, expected ones where there were gaps.
+        """Weighted records behind each entry, expected ones where values were missing.
 
-        It leaves out the prior, and records that show neither the node nor anything below it.
+        It leaves out the prior, and records that have neither the node nor any descendant.
         """
         return self._pooled(self.statistics)
 
     @property
     def pseudo_counts(self) -> Floats | None:
         """The prior's imagined records for each entry, or None."""
-        return self._pooled(
-            self.prior and np.broadcast_to(self.prior.pseudo_counts, self.block.shape)
-        )
+        counts = self.prior and np.broadcast_to(self.prior.pseudo_counts, self.block.shape)
+        return self._pooled(counts)
 
     @property
     def compact(self) -> "Table":
@@ -90,7 +96,11 @@ class Table(Cpd):
         return counts
 
     def table(self) -> "pl.DataFrame":
-        """One line for each entry: the parents' states, the node's own, count and probability."""
+        """Its numbers as a frame.
+
+        Returns:
+            A line for each entry: the parents' states, the node's own, `count` and `probability`.
+        """
         shown = self.shown
         axes = (*shown.parents, self.name), (*shown.parent_states, shown.axes.states)
         return long_frame(*axes, {"count": shown.counts, "probability": shown.probs})
@@ -117,13 +127,10 @@ class Table(Cpd):
         if self.statistics is not None:
             data["counts"] = self.statistics.ravel().tolist()
         if self.prior is not None:
-            data["prior"] = {
-                key: each for key, each in vars(self.prior).items() if each is not None
-            }
+            prior = {key: each for key, each in vars(self.prior).items() if each is not None}
             if np.ndim(self.prior.pseudo_counts):
-                data["prior"]["pseudo_counts"] = np.ravel(
-                    np.asarray(self.compact.pseudo_counts)
-                ).tolist()
+                prior["pseudo_counts"] = np.asarray(self.compact.pseudo_counts).ravel().tolist()
+            data["prior"] = prior
         if isinstance(self.extra, np.ndarray):
             data["unpooled"] = self.extra.ravel().tolist()
         return data
@@ -131,9 +138,8 @@ class Table(Cpd):
     def experience(self) -> Floats | None:
         if (counts := self.counts) is None:
             return None
-        return np.sum(
-            counts if self.pseudo_counts is None else counts + self.pseudo_counts, axis=-1
-        )
+        imagined = self.pseudo_counts
+        return np.sum(counts if imagined is None else counts + imagined, axis=-1)
 
     def prior_choice(self, keeps_strength: bool) -> Any:
         """By its name if it has one, since other records may bring new states, or rows to pool."""
@@ -151,12 +157,9 @@ class Table(Cpd):
 
     def agrees_with(self, other: Cpd) -> bool:
         ours, theirs = self.compact, cast(Table, other).compact
-        one, another = (
-            np.asarray(at.probs if self.is_frozen else at.pseudo_counts) for at in (ours, theirs)
-        )
-        return one.size == another.size and np.allclose(
-            one, theirs.axes.rearranged(another, ours.axes)
-        )
+        field = "probs" if self.is_frozen else "pseudo_counts"
+        one, two = (np.asarray(getattr(table, field)) for table in (ours, theirs))
+        return one.size == two.size and np.allclose(one, theirs.axes.rearranged(two, ours.axes))
 
     @property
     def has_posterior(self) -> bool:
@@ -165,7 +168,7 @@ class Table(Cpd):
         )
 
     def dirichlet(self) -> Floats:
-        return (np.asarray(self.statistics) + prior_of(self)) * credence_of(self)
+        return (np.asarray(self.statistics) + prior_of(self)) * tempering_of(self)
 
     def posterior_draws(self, rng: np.random.Generator, count: int) -> Floats:
         size, states = self.block.size, self.block.shape[-1]
@@ -174,12 +177,9 @@ class Table(Cpd):
         return logs.reshape(count, *self.block.shape)
 
     def marginals(self, compact: bool) -> Betas | None:
-        has_betas = compact or self._is_linear
-        return (
-            Betas(self.dirichlet(), lambda block: self.reported(block, compact))
-            if has_betas
-            else None
-        )
+        if not (compact or self._is_linear):
+            return None
+        return Betas(self.dirichlet(), lambda block: self.reported(block, compact))
 
     def standardised(self, blocks: Array) -> Floats:
         return blocks
@@ -241,9 +241,7 @@ class Table(Cpd):
 
     def precision(self) -> tuple[Floats, Floats, Floats]:
         counts = np.asarray(self.statistics).reshape(-1, self.block.shape[-1])
-        imagined = (
-            np.zeros_like(counts) if self.prior is None else np.asarray(self.compact.pseudo_counts)
-        )
+        imagined = np.asarray(self.compact.pseudo_counts if self.prior else np.zeros_like(counts))
         records = counts.sum(axis=1)
         # Smoothed, so that 3 of 3 does not pass for certainty.
         smoothed = (counts + 1 / counts.shape[1]) / (records[:, None] + 1)
@@ -274,6 +272,13 @@ class SharedTable(Table):
     """A node with fewer parameters than its full table, which is built only when asked for.
 
     Its `counts` are pooled over the entries that are tied.
+
+    Examples:
+        >>> import bnfit
+        >>> network = bnfit.Network("a -> b", {"b": bnfit.Categorical(tie_rows="channel")})
+        >>> records = {"a": [0, 0, 1, 1], "b": [0, 1, 1, 1]}
+        >>> bnfit.fit(network, records, prior=None)["b"].probs.tolist()
+        [[0.75, 0.25], [0.25, 0.75]]
     """
 
     scheme: "Scheme" = field(kw_only=True)
@@ -287,9 +292,8 @@ class SharedTable(Table):
     @cached_property
     def compact(self) -> Table:
         axes = self.scheme.compact
-        return Table(
-            axes, axes.parents, self.block, self.statistics, self.prior, None, self.is_frozen
-        )
+        fitted = self.statistics, self.prior
+        return Table(axes, axes.parents, self.block, *fitted, is_frozen=self.is_frozen)
 
     @property
     def shown(self) -> Table:

@@ -24,7 +24,7 @@ from bnfit.families.tables import importing
 from bnfit.families.tables.cpd import Table, log_of_shares
 from bnfit.families.tables.estimator import TableEstimator, ruled_out
 from bnfit.families.tables.noisy import Noisy
-from bnfit.families.tables.posterior import credence_of, prior_of
+from bnfit.families.tables.posterior import prior_of, tempering_of
 from bnfit.families.tables.simplex import Simplices
 from bnfit.families.tables.tying import schemes_of
 from bnfit.utils.arrays import Array, Floats
@@ -100,17 +100,14 @@ class Tables(CpdSet):
         return Values(np.append(parameters, more), np.append(logs, logarithms(more)), np.empty(0))
 
     def statistics_from(
-        self,
-        expected: Expectation,
-        parameters: Array | None,
-        rng: np.random.Generator | None = None,
+        self, expected: Expectation, parameters: Array | None, rng: np.random.Generator | None
     ) -> Floats:
-        blocks, flow = self.parameters, expected.counts[self.start.probs : self.stop.probs]
-        counts = flow[: blocks.size].copy() if self._derived else flow
+        blocks, by_value = self.parameters, expected.counts[self.start.probs : self.stop.probs]
+        counts = by_value[: blocks.size].copy() if self._derived else by_value
         for name, span in self._derived.items():
             own = blocks.part(counts, name)
             block = np.ones(own.shape) if parameters is None else blocks.part(parameters, name)
-            own += self.schemes[name].statistics(flow[span], block, rng)
+            own += self.schemes[name].statistics(by_value[span], block, rng)
         return counts
 
     def weights(self, statistics: Floats) -> dict[str, float]:
@@ -167,11 +164,11 @@ class Tables(CpdSet):
     ) -> Callable[[Floats, np.random.Generator], Array]:
         blocks, ones = self.parameters, np.ones(self.parameters.size)
         prior = blocks.join({cpd.name: prior_of(cpd) for cpd in cpds}, ones)
-        credence = blocks.join({cpd.name: credence_of(cpd) for cpd in cpds}, ones)
+        tempering = blocks.join({cpd.name: tempering_of(cpd) for cpd in cpds}, ones)
         frozen = np.flatnonzero(~blocks.mask(cpd.name for cpd in cpds))
 
         def draw(counts: Floats, rng: np.random.Generator) -> Floats:
-            logs = self.rows.drawn_logs((counts + prior) * credence, rng)
+            logs = self.rows.drawn_logs((counts + prior) * tempering, rng)
             logs[frozen] = fitted[frozen]
             return logs
 
@@ -194,8 +191,8 @@ class Tables(CpdSet):
         random = rows.normalised(rng.standard_gamma(2.0, blocks.size) * allowed)
         probs = np.where(blocks.mask(frozen), fitted, random)
         dimension = int(is_free.sum() - np.logical_or.reduceat(is_free, rows.starts[:-1]).sum())
-        return Score(
-            probs,
-            dimension,
-            lambda counts: (counts - probs * rows.spread(rows.totals(counts)))[is_free],
-        )
+
+        def gradient(counts: Floats) -> Floats:
+            return (counts - probs * rows.spread(rows.totals(counts)))[is_free]
+
+        return Score(probs, dimension, gradient)

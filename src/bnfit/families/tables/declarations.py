@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -53,9 +54,9 @@ class Discrete(Family):
 
 @dataclass(frozen=True, init=False)
 class Categorical(Discrete):
-    """A node with a table. Without `states`, the records decide them.
+    """A discrete node with a conditional probability table.
 
-    `tie_rows` makes rows or entries share their numbers:
+    `tie_rows` is one of:
 
     - a list of groups, each a list of parent rows or a dict of the values that its rows have;
     - "exchangeable": only how many parents are in each state matters;
@@ -63,6 +64,16 @@ class Categorical(Discrete):
     - "channel": the table is the same under every relabelling of the states;
     - `{"relabel": {"a": "b", "b": "a"}}`: under this relabelling, or each of a list;
     - "symmetric": the joint table of this node and its one parent, a root, is symmetric.
+
+    Args:
+        states: Its states, in order. Without them, the records decide.
+        tie_rows: Makes rows or entries share their numbers.
+
+    Examples:
+        >>> import bnfit
+        >>> network = bnfit.Network("dose -> pain", {"dose": bnfit.Categorical(["low", "high"])})
+        >>> network.states("dose")
+        ('low', 'high')
     """
 
     tie_rows: Any
@@ -86,11 +97,8 @@ class Categorical(Discrete):
 
     @property
     def signature(self) -> object:
-        return (
-            self.name,
-            self.is_latent,
-            self.tie_rows if self.pools_under is None else self.pools_under,
-        )
+        ties = self.tie_rows if self.pools_under is None else self.pools_under
+        return self.name, self.is_latent, ties
 
     def scheme(self, scope: Scope) -> Scheme | None:
         ties, axes = self.tie_rows, scope.axes
@@ -118,24 +126,18 @@ class Categorical(Discrete):
 
     def settled(self, first: Cpd) -> tuple[dict[str, Any], Any]:
         rare = np.argwhere(np.sum(np.asarray(first.counts), axis=-1) < self.tie_rows["under"])
-        rows = [
-            [states[at] for states, at in zip(first.parent_states, row, strict=True)]
-            for row in rare
-        ]
+        rows = [list(map(getitem, first.parent_states, row)) for row in rare]
         return {"tie_rows": {"under": self.pools_under, "rows": rows}}, first.counts
 
     def to_dict(self) -> dict[str, Any]:
-        return (
-            {"family": self.name} | ({"latent": True} if self.is_latent else {}) | super().to_dict()
-        )
+        latent = {"latent": True} if self.is_latent else {}
+        return {"family": self.name, **latent} | super().to_dict()
 
     @classmethod
     def from_dict(cls, options: Mapping[str, Any]) -> Family:
-        latent, states, ties = (
-            options.get("latent", False),
-            options.get("states"),
-            options.get("tie_rows"),
-        )
+        latent = options.get("latent", False)
+        states = options.get("states")
+        ties = options.get("tie_rows")
         if latent is False:
             return Categorical(states, ties)
         if (latent is True) == (states is None):
@@ -145,9 +147,8 @@ class Categorical(Discrete):
     @staticmethod
     def for_table(node: str, numbers: Any) -> "Categorical":
         """A dict is a noisy-OR's."""
-        return Categorical(
-            range(2 if isinstance(numbers, Mapping) else as_array(node, numbers).shape[-1])
-        )
+        states = 2 if isinstance(numbers, Mapping) else as_array(node, numbers).shape[-1]
+        return Categorical(range(states))
 
 
 class Undeclared(Categorical):
@@ -164,7 +165,18 @@ class Undeclared(Categorical):
 
 @dataclass(frozen=True, init=False)
 class Latent(Categorical):
-    """A node that no record shows, with `classes` states named "0", "1", ..."""
+    """A discrete node that is never observed, and is learned by EM.
+
+    Args:
+        classes: How many states it has, which are named "0", "1" and so on; or their names.
+        tie_rows: As for `Categorical`.
+
+    Examples:
+        >>> import bnfit
+        >>> network = bnfit.Network("kind -> a; kind -> b", {"kind": bnfit.Latent(3)})
+        >>> network.latent, network.states("kind")
+        (('kind',), ('0', '1', '2'))
+    """
 
     is_latent = True
 
@@ -179,7 +191,7 @@ def _checked_states(states: Iterable[object]) -> tuple[str, ...]:
         raise BnfitError(f"States must be a list, such as ['no', 'yes'], not {states!r}.")
     values = list(states)
     if any(value is None or (isinstance(value, float) and value != value) for value in values):
-        raise BnfitError("None and NaN mean a gap and cannot be states. Leave them out.")
+        raise BnfitError("None and NaN mean a missing value and cannot be states. Leave them out.")
     if any(isinstance(value, list | dict | set) for value in values):
         raise BnfitError(f"Each state must be one text or number, unlike those in {values!r}.")
     labels = [label(value) for value in values]

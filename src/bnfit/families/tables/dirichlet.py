@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bnfit.errors import BnfitError, listing, require_number
-from bnfit.families.protocol.axes import Axes, amounts_of
+from bnfit.families.protocol.axes import NUMERIC_PRIOR, Axes, amounts_of
 from bnfit.priors.choices import LEARNED, BDeu, checked_name
 from bnfit.utils.arrays import Floats
 from bnfit.utils.labels import Matcher
@@ -55,21 +55,18 @@ def dirichlet_for(prior: Any, axes: Axes, multiplicity: Floats | float) -> Diric
         case None:
             return None
         case str():
-            by_name = {"laplace": 1.0, "jeffreys": 0.5}
-            return Dirichlet(
-                prior, by_name.get(prior, 1 / _row_cells(axes, multiplicity)) * multiplicity
-            )
+            each = {"laplace": 1.0, "jeffreys": 0.5}.get(prior, 1 / _row_cells(axes, multiplicity))
+            return Dirichlet(prior, each * multiplicity)
         case BDeu(ess):
             cells = math.prod(axes.shape[:-1]) * _row_cells(axes, multiplicity)
             return Dirichlet("bdeu", ess / cells * multiplicity, ess) if ess else None
         case Mapping():
             return Dirichlet("counts", _by_state(prior, axes) * multiplicity)
         case list() | tuple() | np.ndarray():
-            counts = amounts_of(
-                prior, (axes.shape, axes.shape[-1:]), f"The pseudo-counts of {axes.name!r}"
-            )
+            shapes = axes.shape, axes.shape[-1:]
+            counts = amounts_of(prior, shapes, f"The pseudo-counts of {axes.name!r}")
             return Dirichlet("counts", counts * multiplicity)
-    number = require_number("A prior that is not a name, a BDeu, an Expert or a dict", prior)
+    number = require_number(NUMERIC_PRIOR, prior)
     return Dirichlet("number", number * multiplicity, number) if number else None
 
 

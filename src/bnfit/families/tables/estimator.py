@@ -32,11 +32,9 @@ class TableEstimator(Estimator):
     _frozen_probs: Floats
 
     def first_priors(self) -> dict[str, Prior]:
-        found = (
-            (at, dirichlets.first(self.cpds, at, each, self.context))
-            for at, each in self.choices.items()
-        )
-        return {self.cpds.owner[name]: prior for name, prior in found if prior is not None}
+        cpds, choices = self.cpds, self.choices
+        found = {at: dirichlets.first(cpds, at, choices[at], self.context) for at in choices}
+        return {cpds.owner[name]: prior for name, prior in found.items() if prior is not None}
 
     def learned_priors(
         self, names: Collection[str], statistics: Floats, complete: Mapping[str, float]
@@ -58,9 +56,8 @@ class TableEstimator(Estimator):
         new._weighed = slice(blocks.size) if new._added.all() else np.flatnonzero(new._added)
         new._ruled_out = np.flatnonzero(ruled_out(self.cpds, new.priors))
         new._frozen_entries = np.flatnonzero(blocks.mask(self.frozen))
-        new._frozen_probs = blocks.join({at: self.given[at] for at in self.frozen})[
-            new._frozen_entries
-        ]
+        frozen = blocks.join({name: self.given[name] for name in self.frozen})
+        new._frozen_probs = frozen[new._frozen_entries]
         return new
 
     def maximise(self, statistics: Floats) -> Floats:
@@ -109,14 +106,11 @@ class TableEstimator(Estimator):
     def _normalised(self, weights: Floats) -> Floats:
         """Rows in proportion to these weights, but for frozen tables and the entries ruled out."""
         rows = self.cpds.rows
-        if (
-            len(self._ruled_out) or self.cpds.schemes
-        ):  # an empty row is uniform over what is allowed
+        if len(self._ruled_out) or self.cpds.schemes:
             weights = weights.copy()
             weights[self._ruled_out] = 0.0
-            weights = np.where(
-                rows.spread(rows.totals(weights) == 0), self.cpds.multiplicity, weights
-            )
+            is_empty = rows.spread(rows.totals(weights) == 0)  # then uniform over what is allowed
+            weights = np.where(is_empty, self.cpds.multiplicity, weights)
             weights[self._ruled_out] = 0.0
         probs = rows.normalised(weights)
         probs[self._frozen_entries] = self._frozen_probs

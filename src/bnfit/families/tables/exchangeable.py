@@ -48,8 +48,8 @@ class Exchangeable(Scheme):
         table[self._places] = block
         return np.concatenate([table.ravel(), self._adder])
 
-    def statistics(self, flow: Floats, block: Floats, rng: np.random.Generator | None) -> Floats:
-        return flow[: self._table_size].reshape(-1, block.shape[-1])[self._places]
+    def statistics(self, totals: Floats, block: Floats, rng: np.random.Generator | None) -> Floats:
+        return totals[: self._table_size].reshape(-1, block.shape[-1])[self._places]
 
     def expand(self, block: Floats) -> Floats:
         return block[..., self._row_of_each(), :]

@@ -104,11 +104,7 @@ def as_table(cpd: Cpd) -> Table:
 
 
 def has_like_rows(scheme: Scheme | None, table: Table) -> bool:
-    if (
-        not isinstance(table, SharedTable)
-        or scheme is None
-        or type(scheme) is not type(table.scheme)
-    ):
+    if not (scheme and isinstance(table, SharedTable) and type(scheme) is type(table.scheme)):
         return False
     ours, theirs = scheme.compact, table.scheme.compact
     if ours.parents != theirs.parents or set(ours.states) != set(theirs.states):

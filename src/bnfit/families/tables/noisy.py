@@ -6,6 +6,7 @@ leak. Time and memory are linear in the parents.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -26,14 +27,22 @@ from bnfit.utils.arrays import Cells, Floats, starts_of
 from bnfit.utils.fields import amounts, typed
 from bnfit.utils.labels import Matcher
 
-_TWINS = 0.8  # a squared correlation
-_FEWEST_FOR_TWINS, _MOST_PRODUCTS = 50, 10**10
+_COLLINEAR = 0.8  # a squared correlation
+_FEWEST_TO_JUDGE, _MOST_PRODUCTS = 50, 10**10
 
 
 class NoisyTable(SharedTable):
-    """A noisy-OR or noisy-MAX node. Its `extra` holds the patterns of its complete records."""
+    """A noisy-OR or noisy-MAX node.
 
-    scheme: "Noisy"
+    Examples:
+        >>> import bnfit
+        >>> network = bnfit.Network("a -> b", {"b": bnfit.NoisyOr()})
+        >>> numbers = {"a": [0.5, 0.5], "b": {"leak": 0.1, "strengths": [0.8]}}
+        >>> bnfit.Model.from_tables(network, numbers)["b"].probs[:, 1].round(2).tolist()
+        [0.1, 0.82]
+    """
+
+    scheme: "Noisy"  # and `extra` holds the patterns of its complete records
     has_hidden_parts = True
 
     @property
@@ -66,20 +75,15 @@ class NoisyTable(SharedTable):
         """Parents that nearly always agree share an effect that cannot be parted."""
         yield from super().findings(error)
         (codes, weights), name, causes = self.extra, self.name, self.parents
-        if (
-            len(causes) < 2
-            or weights.sum() < _FEWEST_FOR_TWINS
-            or codes.size * len(causes) > _MOST_PRODUCTS
-        ):
+        is_costly = codes.size * len(causes) > _MOST_PRODUCTS
+        if len(causes) < 2 or weights.sum() < _FEWEST_TO_JUDGE or is_costly:
             return
         with np.errstate(all="ignore"):
             apart = codes[:-1] - np.average(codes[:-1], 1, weights)[:, None]
             scatter = (apart * weights) @ apart.T
             likeness = np.triu(np.nan_to_num(scatter**2 / np.outer(*[scatter.diagonal()] * 2)), 1)
-        if likeness.max() > _TWINS:
-            one, other = (
-                causes[int(at)] for at in np.unravel_index(likeness.argmax(), likeness.shape)
-            )
+        if likeness.max() > _COLLINEAR:
+            one, other = (causes[at] for at in divmod(int(likeness.argmax()), len(causes)))
             yield Finding(
                 "high" if likeness.max() > 0.99 else "medium",
                 "collinear",
@@ -106,13 +110,9 @@ class Noisy(Scheme):
         self._first_link = starts_of(axes.shape[:-1])
         self._is_cause = np.ones(self._first_link[-1], np.bool_)
         self._is_cause[self._first_link[:-1] + np.array(distinguished[:-1], np.intp)] = False
-        self.causes = tuple(
-            (parent, state)
-            for parent, states, rest in zip(
-                axes.parents, axes.parent_states, distinguished, strict=False
-            )
-            for state in (*states[:rest], *states[rest + 1 :])
-        )
+        links = zip(axes.parents, axes.parent_states, strict=True)
+        every = ((parent, state) for parent, states in links for state in states)
+        self.causes = tuple(compress(every, self._is_cause))
         self.compact = axes.over("cause", ("leak", *(f"{node}={at}" for node, at in self.causes)))
         self._head = levels + levels**2
         self.size = self._head + len(self._is_cause) * levels**2
@@ -124,15 +124,14 @@ class Noisy(Scheme):
         higher = np.triu(np.ones_like(same), 1)
         links = rows[:, None, :] * higher + rows.cumsum(axis=1)[:, :, None] * same
         links[:, -1, -1] = 1.0
-        return np.concatenate(
-            [block[0, self._by_level], same[self._by_level].ravel(), links.ravel()]
-        )
+        leak, states = block[0, self._by_level], same[self._by_level]
+        return np.concatenate([leak, states.ravel(), links.ravel()])
 
-    def statistics(self, flow: Floats, block: Floats, rng: np.random.Generator | None) -> Floats:
+    def statistics(self, totals: Floats, block: Floats, rng: np.random.Generator | None) -> Floats:
         """A link that raised the level shows its cause's level. One that kept it shows only that
         the cause gave no more. At the top it shows nothing, and is left out, as if pruned."""
         levels, causes = block.shape[-1], block[1:, self._by_level]
-        links = flow[self._head :].reshape(-1, levels, levels)[self._is_cause]
+        links = totals[self._head :].reshape(-1, levels, levels)[self._is_cause]
         counts = np.triu(links, 1).sum(axis=1)
         counts[:, 0] += links[:, 0, 0] * (levels > 1)
         for level in range(1, levels - 1):
@@ -142,7 +141,7 @@ class Noisy(Scheme):
                 counts[:, : level + 1] += kept[:, None] * shares
             else:
                 counts[:, : level + 1] += rng.multinomial(kept.astype(np.int64), shares)
-        return np.vstack([flow[:levels], counts])[:, self._by_level]
+        return np.vstack([totals[:levels], counts])[:, self._by_level]
 
     def expand(self, block: Floats) -> Floats:
         """One parent's axis at a time. It never subtracts, so tiny entries keep their digits."""
@@ -179,9 +178,8 @@ class Noisy(Scheme):
         for graph, cells, weights, _ in batches:
             factors = np.flatnonzero((graph.kind == MAX) & (graph.offset == offset))
             scopes = graph.scope_node[graph.scope_start[factors] + np.arange(members)[:, None]]
-            parts.append(
-                Patterns(cells.codes[scopes].reshape(members, -1), np.tile(weights, len(factors)))
-            )
+            codes = cells.codes[scopes].reshape(members, -1)
+            parts.append(Patterns(codes, np.tile(weights, len(factors))))
         return distinct(parts)
 
     def read_patterns(self, data: Mapping[str, Any]) -> Patterns:
@@ -209,22 +207,18 @@ class Noisy(Scheme):
             )
         order = [*map(old.parents.index, new.parents), len(old.parents)]
         theirs, ours = (*old.parent_states, old.states), (*new.parent_states, new.states)
-        codes = [
-            np.array([*map(Matcher(states).find, theirs[source])], np.int16)[
-                stored.extra.codes[source]
-            ]
-            for source, states in zip(order, ours, strict=True)
-        ]
+        codes = []
+        for source, states in zip(order, ours, strict=True):
+            recoded = np.array([*map(Matcher(states).find, theirs[source])], np.int16)
+            codes.append(recoded[stored.extra.codes[source]])
         patterns = Patterns(np.array(codes), faded(stored.extra.weights, fading))
         self._compile(patterns, compiled, offset, workers)
-        return self.carried(
-            stored.scheme, stored.scheme._beyond_patterns(stored, workers)
-        ), patterns
+        others = stored.scheme._beyond_patterns(stored, workers)
+        return self.carried(stored.scheme, others), patterns
 
     def _beyond_patterns(self, cpd: Any, workers: Workers) -> Floats:
-        if (
-            cpd.extra.weights.sum() >= (1 - 1e-9) * cpd.statistics[0].sum()
-        ):  # the leak counts every record
+        records = cpd.statistics[0].sum()  # the leak counts every one
+        if cpd.extra.weights.sum() >= (1 - 1e-9) * records:
             return np.zeros(cpd.block.shape)
         compiled, probs = CompiledRecords(self.size, Groups()), self.values(cpd.block)
         self._compile(cpd.extra, compiled, 0, workers)
@@ -235,20 +229,14 @@ class Noisy(Scheme):
         self, patterns: Patterns, compiled: CompiledRecords, offset: int, workers: Workers
     ) -> None:
         """As records of this node and its parents alone. The parents' factors are always 1."""
-        one = (
-            offset + len(self.axes.states) + self._distinguished[-1]
-        )  # where level 0 leads to its state
+        one = offset + len(self.axes.states) + self._distinguished[-1]  # level 0 to its state
         members, has_weight = range(len(self.axes.shape)), patterns.weights > 0
-        factors = [
-            *(Factor([at], one, [0]) for at in members[:-1]),
-            self.factor(members, (), offset),
-        ]
+        factors = [Factor([parent], one, [0]) for parent in members[:-1]]
+        factors.append(self.factor(members, (), offset))
         graph = build_graph(self.axes.shape, factors, len(compiled.counts))
         cells = Cells(patterns.codes.compress(has_weight, axis=1), np.empty((0, has_weight.sum())))
-        compiled.add(
-            Batch(graph, cells, patterns.weights[has_weight], np.zeros(len(members), np.int64)),
-            workers,
-        )
+        no_gaps = np.zeros(len(members), np.int64)
+        compiled.add(Batch(graph, cells, patterns.weights[has_weight], no_gaps), workers)
 
     def read(self, given: Any) -> Any:
         if set(given) != {"leak", "strengths"}:

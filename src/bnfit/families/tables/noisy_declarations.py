@@ -18,9 +18,22 @@ _ABSENT_NAMES = ("0", "no", "false", "absent", "none")
 class NoisyMax(Discrete):
     """A node that takes the highest of the levels which a leak and each parent independently cause.
 
-    `states` run from absent to strongest, or the other way. `absent` names the state that means
-    "absent": one for this node and its parents, or a dict by node. Otherwise it is the state named
-    0, no, false, absent or none; for this node, failing that, the first.
+    `model[node]` is a `NoisyTable`.
+
+    Args:
+        states: Its levels, from absent to strongest or the other way.
+        absent: The state that means "absent": one for this node and its parents, or a dict by
+            node. By default it is the state named 0, no, false, absent or none; for this node,
+            failing that, the first.
+
+    Examples:
+        >>> import bnfit
+        >>> nodes = {"flu": ["no", "yes"], "fever": bnfit.NoisyMax(["none", "mild", "high"])}
+        >>> fever = {"leak": [1, 0, 0], "strengths": [[0.2, 0.5, 0.3]]}
+        >>> network = bnfit.Network("flu -> fever", nodes)
+        >>> model = bnfit.Model.from_tables(network, {"flu": [0.9, 0.1], "fever": fever})
+        >>> model["fever"].probs.round(2).tolist()
+        [[1.0, 0.0, 0.0], [0.2, 0.5, 0.3]]
     """
 
     absent: Any
@@ -44,9 +57,8 @@ class NoisyMax(Discrete):
                 f"absent= names {listing(strangers)}: not {axes.name!r} or its parents."
             )
         labels = (*axes.parent_states, axes.states)
-        if isinstance(self.absent, str) and all(
-            Matcher(at).find(self.absent) is None for at in labels
-        ):
+        is_one_label = isinstance(self.absent, str)
+        if is_one_label and all(Matcher(each).find(self.absent) is None for each in labels):
             raise BnfitError(f"absent={self.absent!r} is no state of {axes.name!r} or its parents.")
         absent = []
         for node, states, theirs in zip(members, labels, scope.parent_families, strict=False):
@@ -64,7 +76,18 @@ class NoisyMax(Discrete):
 
 @dataclass(frozen=True, init=False)
 class NoisyOr(NoisyMax):
-    """A two-state node that is present if a leak or any parent, each on its own, makes it so."""
+    """A two-state node that is present if a leak or any parent, each on its own, makes it so.
+
+    Args:
+        states: Its two states. Without them, the records decide.
+        absent: As for `NoisyMax`.
+
+    Examples:
+        >>> import bnfit
+        >>> network = bnfit.Network("storm -> jam; roadwork -> jam", {"jam": bnfit.NoisyOr()})
+        >>> bnfit.fit(network, "examples/mornings.csv")["jam"].causes
+        (('storm', 'yes'), ('roadwork', 'yes'))
+    """
 
     name = "noisy-or"
 

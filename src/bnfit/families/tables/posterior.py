@@ -30,9 +30,8 @@ class Betas:
 
 def beta_quantile(own: Floats, rest: Floats, chance: float) -> Floats:
     """Also where a parameter is 0, and the entry is certain."""
-    found = scipy.special.betaincinv(
-        np.where(own > 0, own, 1.0), np.where(rest > 0, rest, 1.0), chance
-    )
+    shapes = np.where(own > 0, own, 1.0), np.where(rest > 0, rest, 1.0)
+    found = scipy.special.betaincinv(*shapes, chance)
     return np.where(own > 0, np.where(rest > 0, found, 1.0), 0.0)
 
 
@@ -43,11 +42,10 @@ def prior_of(table: Cpd) -> Floats:
     return np.maximum(prior, least * (prior > 0))
 
 
-def credence_of(table: Cpd) -> Floats:
+def tempering_of(table: Cpd) -> Floats:
     """By row, what tempers its Dirichlet: a prior learned from these records counts half."""
-    records, strength = (
-        each.sum(axis=-1, keepdims=True) for each in (np.asarray(table.statistics), prior_of(table))
-    )
+    records = np.asarray(table.statistics).sum(axis=-1, keepdims=True)
+    strength = prior_of(table).sum(axis=-1, keepdims=True)
     if table.prior.kind not in LEARNED:
         return np.ones(records.shape)
     return np.asarray(1.0 - 0.5 * strength / (records + strength))

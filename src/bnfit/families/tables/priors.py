@@ -23,7 +23,7 @@ from bnfit.utils.arrays import Floats
 if TYPE_CHECKING:
     from bnfit.families.tables.cpd_set import Tables
 
-_LEAST_PAIRED = 0.1  # about the share of records that must show a node together with each parent
+_LEAST_PAIRED = 0.1  # about the share of records that must have both a node and each parent
 
 
 def first(cpds: "Tables", name: str, choice: Any, context: Context) -> Dirichlet | None:
@@ -33,17 +33,14 @@ def first(cpds: "Tables", name: str, choice: Any, context: Context) -> Dirichlet
     if is_copy and name not in context.named:
         prior = Dirichlet("expert", np.broadcast_to(np.eye(scope.axes.shape[-1]), scope.axes.shape))
     elif isinstance(choice, Expert):
-        tied = (
-            [at for at in cpds.sharing(name) if at in choice.strength] if scheme is None else [name]
-        )
+        tied = [name] if scheme else [at for at in cpds.sharing(name) if at in choice.strength]
         prior = Dirichlet("expert", sum(_from_expert(cpds, at, choice) for at in tied) / len(tied))
     elif isinstance(choice, Table):
         prior = _carried(cpds, owner, choice, context.estimate)
     else:
         choice = "laplace" if is_mode and isinstance(choice, str) and choice == "auto" else choice
-        prior = dirichlet_for(
-            _for_block(choice, scheme), cpds.compact[owner], cpds.multiplicity_of(owner)
-        )
+        axes, cells = cpds.compact[owner], cpds.multiplicity_of(owner)
+        prior = dirichlet_for(_for_block(choice, scheme), axes, cells)
     if prior is None:
         return None
     # Borrowing across rows would blur latent classes, and needs rows of like, observed cells.
@@ -73,33 +70,26 @@ def learned(
     priors, plain = {}, {}
     for name in names:
         block, scheme = cpds.statistics.part(counts, name), cpds.schemes.get(name)
+        least = _LEAST_PAIRED ** (block.ndim / 2)
         if scheme is not None and scheme.cpd_class.has_hidden_parts:
             # Many weak causes, each pulled towards a half, would add up to a large effect.
             even = np.full(block.shape, 1 / block.shape[-1])
             pooled = block[1:].sum(axis=0) + even[0]
             even[1:] = pooled / pooled.sum()
             priors[name] = Dirichlet("auto", even, 1.0, "pooled")
-        elif (
-            scheme is None
-            and complete.get(name, math.inf) < _LEAST_PAIRED ** (block.ndim / 2) * block.sum()
-        ):
+        elif scheme is None and complete.get(name, math.inf) < least * block.sum():
             priors[name] = Dirichlet("weak", 1 / block.shape[-1])  # its counts are mostly guesses
         else:
             plain[name] = block
     found = learn_priors([*plain.values()], workers) if plain else ()
-    return priors | {
-        name: Dirichlet("auto", *each) for name, each in zip(plain, found, strict=True)
-    }
+    return priors | {at: Dirichlet("auto", *each) for at, each in zip(plain, found, strict=True)}
 
 
 def _for_block(choice: Any, scheme: Scheme | None) -> Any:
     """Pseudo-counts for a tied table's own cells: an entry takes the mean of its cells'."""
     if not isinstance(scheme, Tied) or isinstance(choice, str) or not isinstance(choice, Iterable):
         return choice
-    if (
-        not isinstance(choice, Mapping)
-        and np.shape(np.array(choice, object)) == scheme.compact.shape
-    ):
+    if np.shape(np.array(choice, object)) == scheme.compact.shape:
         return choice
     given = cast(Dirichlet, dirichlet_for(choice, scheme.axes, 1.0)).pseudo_counts
     cells, block = np.broadcast_to(given, scheme.axes.shape).ravel(), np.empty(scheme.compact.shape)
@@ -112,24 +102,20 @@ def _carried(cpds: "Tables", name: str, old: Table, estimate: str) -> Dirichlet:
     if old.prior.kind == "cv":
         return at_strength(cpds, name, old.prior.strength or 1.0, estimate)
     new, counts = cpds.compact[name], np.asarray(old.compact.pseudo_counts)
-    return replace(
-        old.prior, pseudo_counts=old.compact.axes.embedded(counts, new, 1 / len(new.states))
-    )
+    counts = old.compact.axes.embedded(counts, new, 1 / len(new.states))
+    return replace(old.prior, pseudo_counts=counts)
 
 
 def _from_expert(cpds: "Tables", name: str, expert: Expert) -> Floats:
     table, scheme = as_table(expert.model[name]), cpds.schemes.get(name)
     if scheme is None or has_like_rows(scheme, table):
-        rows, axes = (
-            (table, cpds.scopes[name].axes) if scheme is None else (table.compact, scheme.compact)
-        )
+        rows = table.compact if scheme else table
+        axes = scheme.compact if scheme else cpds.scopes[name].axes
         strengths = row_strengths(expert.strength[name], rows.axes)
         return rows.axes.rearranged(strengths[..., None] * rows.probs, axes)
     sharing = cpds.sharing(name)
-    block = cpds.imported({at: expert.model[at] for at in expert.model if at in sharing}).get(
-        cpds.owner[name]
-    )
-    if block is None:
+    blocks = cpds.imported({at: expert.model[at] for at in expert.model if at in sharing})
+    if (block := blocks.get(cpds.owner[name])) is None:
         raise BnfitError(f"The expert needs tables for all of {listing(sharing)}.")
     return row_strengths(expert.strength[name], scheme.compact)[..., None] * block
 

@@ -36,12 +36,12 @@ class Scheme(ABC):
     signature: object = None
     """Equal for two schemes of one class and shape if they make the same values of a block."""
 
-    @abstractmethod
-    def values(self, block: Floats) -> Floats: ...
+    def values(self, block: Floats) -> Floats:
+        return self.expand(block).ravel()
 
     @abstractmethod
-    def statistics(self, flow: Floats, block: Floats, rng: np.random.Generator | None) -> Floats:
-        """Counts for the block from those of the values: expected, or with `rng` drawn."""
+    def statistics(self, totals: Floats, block: Floats, rng: np.random.Generator | None) -> Floats:
+        """The block's counts from `totals`, those of the values: expected, or with `rng` drawn."""
 
     @abstractmethod
     def expand(self, block: Floats) -> Floats:
@@ -65,20 +65,17 @@ class Scheme(ABC):
     def read(self, given: Any) -> Any:
         """A block from numbers given as a dict."""
         if set(given) != {"rows"}:
-            raise BnfitError(
-                f"The numbers of {self.axes.name!r} must be a table or {{'rows': ...}}."
-            )
+            name = self.axes.name
+            raise BnfitError(f"The numbers of {name!r} must be a table or {{'rows': ...}}.")
         return given["rows"]
 
     def require_expandable(self) -> None:
-        if (
-            math.prod(self.axes.shape) > _MAX_EXPANDED_CELLS
-            or len(self.axes.parents) > _MAX_PARENTS
-        ):
+        cells, parents = math.prod(self.axes.shape), len(self.axes.parents)
+        if cells > _MAX_EXPANDED_CELLS or parents > _MAX_PARENTS:
             raise BnfitError(
-                f"The full table of {self.axes.name!r}, over "
-                f"{counted(len(self.axes.parents), 'parent')}, is too large to build. Its own rows "
-                "are in .compact, or with compact=True; and a .json file holds them."
+                f"The full table of {self.axes.name!r}, over {counted(parents, 'parent')}, is too "
+                "large to build. Its own rows are in .compact, or with compact=True; and a .json "
+                "file holds them."
             )
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from bnfit.engine.factor_graph import Factor
 from bnfit.errors import BnfitError, listing
 from bnfit.families.protocol.axes import Axes
 from bnfit.families.tables.scheme import Scheme, require_small_table
-from bnfit.utils.arrays import Floats, Ints
+from bnfit.utils.arrays import Floats, Ints, summed
 from bnfit.utils.labels import Matcher
 
 
@@ -23,13 +24,8 @@ class Tied(Scheme):
         self.signature = entry.tobytes()
         self.multiplicity = 1.0 if (multiplicity == 1).all() else multiplicity
 
-    def values(self, block: Floats) -> Floats:
-        return self.expand(block).ravel()
-
-    def statistics(self, flow: Floats, block: Floats, rng: np.random.Generator | None) -> Floats:
-        return np.asarray(np.bincount(self._entry.ravel(), flow, block.size), float).reshape(
-            block.shape
-        )
+    def statistics(self, totals: Floats, block: Floats, rng: np.random.Generator | None) -> Floats:
+        return summed(self._entry.ravel(), totals, block.size).reshape(block.shape)
 
     def expand(self, block: Floats) -> Floats:
         flat = block.reshape(*block.shape[: block.ndim - len(self.compact.shape)], -1)
@@ -156,28 +152,22 @@ class SymmetricJoint(Scheme):
         first, second = np.triu_indices(len(states))
         entry = np.empty(child.shape, np.intp)
         entry[first, second] = entry[second, first] = np.arange(len(first))
-        pairs = tuple(
-            f"{states[one]} & {states[other]}" for one, other in zip(first, second, strict=True)
-        )
+        pairs = tuple(map(" & ".join, combinations_with_replacement(states, 2)))
         self.compact = Axes(child.name, pairs, (), ())
         self.multiplicity = np.where(first == second, 1.0, 2.0)
         order = [states.index(state) for state in child.parent_states[0]]
         self._joint = Tied(child, self.compact, entry[order], self.multiplicity)
 
-    def values(self, block: Floats) -> Floats:
-        return self.expand(block).ravel()
-
-    def statistics(self, flow: Floats, block: Floats, rng: np.random.Generator | None) -> Floats:
-        return np.zeros_like(block) if self._is_root else self._joint.statistics(flow, block, rng)
+    def statistics(self, totals: Floats, block: Floats, rng: np.random.Generator | None) -> Floats:
+        return np.zeros_like(block) if self._is_root else self._joint.statistics(totals, block, rng)
 
     def expand(self, block: Floats) -> Floats:
         joint = self._joint.expand(block)
         totals = joint.sum(axis=-1, keepdims=True)
         if self._is_root:
             return np.asarray(totals[..., 0])
-        return np.divide(
-            joint, totals, out=np.full_like(joint, 1 / joint.shape[-1]), where=totals > 0
-        )
+        uniform = np.full_like(joint, 1 / joint.shape[-1])
+        return np.divide(joint, totals, out=uniform, where=totals > 0)
 
     def contract(self, table: Floats) -> Floats:
         """From the joint table, not the child's."""

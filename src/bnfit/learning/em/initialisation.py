@@ -30,11 +30,10 @@ class Starts:
         )
         start = self._problem.e_step(parameters)
         # A zero in a table that is free to move must not rule a record out.
-        return (
-            start
-            if start.log_likelihood > -np.inf
-            else self._problem.e_step(self._lifted(parameters))
-        )
+        if start.log_likelihood > -np.inf:
+            return start
+        parts = zip(self._estimators, parameters, strict=True)
+        return self._problem.e_step(tuple(estimator.lifted(own) for estimator, own in parts))
 
     def perturbed(self, end: Iterate) -> Iterate | None:
         """A start near this end, if EM may be stuck there and not at a maximum.
@@ -48,19 +47,13 @@ class Starts:
         has_zeros = any((lifted[own == 0] != 0).any() for _, own, lifted in parts)
         if not (has_zeros or self._has_identical_states(end)):
             return None
-        return self._problem.e_step(
-            tuple(at.perturbed(own, _PERTURBATION, self._rng) for at, _, own in parts)
-        )
-
-    def _lifted(self, parameters: Parameters) -> Parameters:
-        return tuple(at.lifted(own) for at, own in zip(self._estimators, parameters, strict=True))
+        nearby = tuple(at.perturbed(own, _PERTURBATION, self._rng) for at, _, own in parts)
+        return self._problem.e_step(nearby)
 
     def _first(self) -> Iterate:
         parameters = [estimator.guess() for estimator in self._estimators]
         if self._records.options.latent and not self._records.earlier:  # which tell classes apart
-            experts = [
-                name for name, prior in self._problem.priors.items() if prior.kind == "expert"
-            ]
+            experts = [at for at, prior in self._problem.priors.items() if prior.kind == "expert"]
             parameters = [
                 np.where(at.cpds.parameters.mask(experts), at.expert_guess(), random)
                 for at, random in zip(self._estimators, self._random(), strict=True)
@@ -76,12 +69,10 @@ class Starts:
         """Whether a node seldom seen with a child has two states that no child tells apart."""
         layout, network = self._records.layout, self._records.layout.network
         observed = layout.weights(self._records.observed)
-        hidden = (
-            at for at, weight in layout.weights(end.statistics).items() if 2 * observed[at] < weight
-        )
-        for symmetry in symmetries(
-            layout, (network.variable(at) for name in hidden for at in network.parents(name))
-        ):
+        expected = layout.weights(end.statistics)
+        hidden = (name for name in expected if 2 * observed[name] < expected[name])
+        parents = (network.variable(parent) for name in hidden for parent in network.parents(name))
+        for symmetry in symmetries(layout, parents):
             numbers, weights = [], []
             for family, parameters, statistics in symmetry.by_state(as_parent=True):
                 scaled = self._estimators[family].unconstrained(end.parameters[family])

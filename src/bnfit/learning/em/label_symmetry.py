@@ -33,14 +33,11 @@ class Symmetry:
             if more or (as_parent and axis == len(axes.parents)):
                 continue
             shape = axes.shape if axes.states else axes.shape[:-1]
-            both = (
-                at.positions(table).reshape(*shape, -1) for at in (cpds.parameters, cpds.statistics)
-            )
+            blocks = cpds.parameters, cpds.statistics
+            both = (each.positions(table).reshape(*shape, -1) for each in blocks)
             rows = [np.moveaxis(at, axis, 0).reshape(shape[axis], -1, at.shape[-1]) for at in both]
             alike.setdefault((self._layout.position[table], rows[0].shape[-1]), []).append(rows)
-        return [
-            Rows(at, *map(np.hstack, zip(*each, strict=True))) for (at, _), each in alike.items()
-        ]
+        return [Rows(key[0], *map(np.hstack, zip(*alike[key], strict=True))) for key in alike]
 
     def renumbering(self, order: Ints) -> Iterator[tuple[int, Ints, Ints]]:
         """Family, targets and sources, so that state `i` takes the place of what was `order[i]`."""
@@ -60,9 +57,8 @@ def symmetries(layout: Layout, nodes: Iterable[str]) -> Iterator[Symmetry]:
     axes: dict[tuple[str, ...], dict[str, list[int]]] = {group: {} for group in group_of.values()}
     for table in network.with_children(chosen):
         cpds = layout.family(table)
-        for axis, node in enumerate(
-            map(network.variable, (*cpds.scopes[table].axes.parents, table))
-        ):
+        members = *cpds.scopes[table].axes.parents, table
+        for axis, node in enumerate(map(network.variable, members)):
             if node in group_of and (layout.owner[table] == table or not cpds.can_relabel(table)):
                 axes[group_of[node]].setdefault(table, []).append(axis)
     for by_table in axes.values():

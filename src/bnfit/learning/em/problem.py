@@ -32,13 +32,11 @@ class Problem:
         parts = [*zip(self.estimators, parameters, strict=True)]
         values = [estimator.cpds.values(own) for estimator, own in parts]
         expected = self.records.e_step.run(Values.joined(values))
-        log_prior = sum(
-            at.log_prior(own, each) for (at, own), each in zip(parts, values, strict=True)
-        )
+        terms = zip(parts, values, strict=True)
+        log_prior = sum(estimator.log_prior(own, each) for (estimator, own), each in terms)
+        objective = expected.log_likelihood + log_prior
         statistics = self.records.layout.statistics(expected, parameters)
-        return Iterate(
-            parameters, expected.log_likelihood + log_prior, expected.log_likelihood, statistics
-        )
+        return Iterate(parameters, objective, expected.log_likelihood, statistics)
 
     def m_step(self, statistics: Statistics) -> Parameters:
         return tuple(at.maximise(own) for at, own in zip(self.estimators, statistics, strict=True))

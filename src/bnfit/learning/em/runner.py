@@ -53,16 +53,12 @@ class EMRunner:
         rough: bool = False,
         max_iter: int = 0,
     ) -> EMResult:
-        records, options, problem = (
-            self.records,
-            self.records.options,
-            Problem(self.records, priors),
-        )
+        records, options = self.records, self.records.options
+        problem = Problem(records, priors)
         if records.e_step.cells == 0:
             end = self._possible(problem.e_step(problem.m_step(records.observed)))
-            return EMResult(
-                end.parameters, records.observed, self._trace([end.objective], end, True), priors
-            )
+            trace = self._trace([end.objective], end, True)
+            return EMResult(end.parameters, records.observed, trace, priors)
         tolerance, starts = self._tolerance(rough), Starts(problem)
         count = options.starts if start is None else 1
         first = starts.several(count) if start is None else [starts.resumed(*start[:2])]
@@ -77,17 +73,15 @@ class EMRunner:
         # One long sequence is one component, which leaves the other cores to the other starts.
         is_idle = records.e_step.is_serial and records.e_step.cells > _CELLS_WORTH_A_THREAD
         runs = (EMRun(problem, self._possible(each), tolerance) for each in first)
-        best, courses = best_of(
-            runs, max_iter or options.max_iter, watch, records.workers.map if is_idle else None
-        )
+        side_by_side = records.workers.map if is_idle else None
+        best, courses = best_of(runs, max_iter or options.max_iter, watch, side_by_side)
         if start is None and best.converged and (nearby := starts.perturbed(best.iterate)):
             rival = EMRun(problem, nearby, tolerance).run(options.max_iter, watch)
             if rival.objective > best.objective + 100 * tolerance.gain + 1e-9:
                 best, courses = rival, [*courses, (rival.objectives, rival.converged)]
         restarts = tuple(Restart(tuple(each), done) for each, done in courses if len(courses) > 1)
-        trace = replace(
-            self._trace(best.objectives, best.iterate, best.converged), restarts=restarts
-        )
+        trace = self._trace(best.objectives, best.iterate, best.converged)
+        trace = replace(trace, restarts=restarts)
         return EMResult(best.iterate.parameters, best.statistics, trace, priors)
 
     def so_far(self) -> EMResult | None:
@@ -110,25 +104,15 @@ class EMRunner:
     def _trace(self, objectives: Sequence[float], end: Iterate, converged: bool) -> Trace:
         weights = self.records.totals.used, float(self.records.e_step.compiled.approximated)
         used, approximated = (int(each) if each.is_integer() else each for each in weights)
-        return Trace(
-            tuple(objectives),
-            end.log_likelihood,
-            len(objectives),
-            converged,
-            used,
-            (),
-            approximated,
-        )
+        course = tuple(objectives), end.log_likelihood, len(objectives), converged
+        return Trace(*course, used, (), approximated)
 
     def _possible(self, start: Iterate) -> Iterate:
         if start.log_likelihood == -math.inf:
             records = self.records
             under = "the frozen tables" if records.frozen else "the expert's tables"
-            list(
-                records.dataset.each(
-                    partial(_name_impossible, records.selection, start.parameters, under)
-                )
-            )
+            name = partial(_name_impossible, records.selection, start.parameters, under)
+            list(records.dataset.each(name))
             raise BnfitError(f"Some record is impossible under {under}. {_NEVER_MOVE}")
         return start
 
@@ -141,7 +125,6 @@ def _name_impossible(
     workers: Workers,
 ) -> None:
     layout = selection.layout(records.network)
+    inference = Inference(layout, layout.values(parameters), workers)
     for batch, _ in batches(layout, selection.records(records), selection.missing):
-        Inference(layout, layout.values(parameters), workers).require_possible(
-            batch, under, _NEVER_MOVE
-        )
+        inference.require_possible(batch, under, _NEVER_MOVE)

@@ -62,11 +62,7 @@ class EMRun:
         here, before = self.iterate, self._before
         following = self._problem.m_step(here.statistics)
         self._before = None
-        if (
-            before is not None
-            and may_extrapolate
-            and (farther := self._extrapolated(before, following))
-        ):
+        if before and may_extrapolate and (farther := self._extrapolated(before, following)):
             self.iterate = farther
             return
         iterate = self._problem.e_step(following)
@@ -74,12 +70,8 @@ class EMRun:
             self.converged = self._problem.movement(here, iterate) <= self._tolerance.movement
         elif iterate.objective < here.objective:
             # EM cannot fall, so this is rounding at the top: keep the objective already reached.
-            self.converged = math.isclose(
-                iterate.objective,
-                here.objective,
-                rel_tol=1e-12,
-                abs_tol=1e-10 + self._tolerance.fall,
-            )
+            slack = {"rel_tol": 1e-12, "abs_tol": 1e-10 + self._tolerance.fall}
+            self.converged = math.isclose(iterate.objective, here.objective, **slack)
             if self.converged:
                 iterate = iterate._replace(objective=here.objective)
         elif len(self.objectives) >= _WINDOW:
@@ -90,9 +82,8 @@ class EMRun:
         self._is_settled = True
 
     def _extrapolated(self, before: Parameters, following: Parameters) -> Iterate | None:
-        first, second, third = map(
-            self._problem.unconstrained, (before, self.iterate.parameters, following)
-        )
+        iterates = before, self.iterate.parameters, following
+        first, second, third = map(self._problem.unconstrained, iterates)
         slope = second - first
         bend = third - second - slope
         curvature = float(np.square(bend).sum())
