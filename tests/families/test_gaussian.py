@@ -271,7 +271,7 @@ def test_a_variance_of_zero_is_named_or_kept_off_by_the_prior(edges, nodes, data
 
 
 def test_a_constant_column_is_named():
-    with pytest.raises(BnfitError, match="only the value 2.5 of 'x'"):
+    with pytest.raises(BnfitError, match="the one value 2.5 of 'x'"):
         bnfit.fit("x -> y", {"x": [2.5] * 3, "y": [0.1, 0.5, 0.2]})
 
 

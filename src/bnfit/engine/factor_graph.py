@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -105,20 +104,17 @@ def with_more_slices(graph: Graph, width: int, slices: int) -> Graph:
     )
     by_factor = graph.kind, graph.offset, np.diff(graph.scope_start)
     nodes = (graph.scope_node[entries] + shifts).ravel()
-    others = (
-        np.tile(each[entries], slices) for each in (graph.scope_stride, graph.scope_distinguished)
-    )
+    by_entry = graph.scope_stride, graph.scope_distinguished
+    others = (np.tile(each[entries], slices) for each in by_entry)
     repeated = [np.tile(each[-width:], slices) for each in by_factor]
     return _extended(longer, repeated, (nodes, *others))
 
 
 def _with_factors(graph: Graph, factors: Sequence[Factor]) -> Graph:
     kinds, offsets = [each.kind for each in factors], [each.offset for each in factors]
-    nodes = [*chain.from_iterable(each.scope for each in factors)]
-    strides = [*chain.from_iterable(each.strides for each in factors)]
-    distinguished = [
-        *chain.from_iterable(each.distinguished or [0] * len(each.scope) for each in factors)
-    ]
+    nodes = [node for each in factors for node in each.scope]
+    strides = [stride for each in factors for stride in each.strides]
+    distinguished = [at for each in factors for at in each.distinguished or [0] * len(each.scope)]
     lengths = [len(each.scope) for each in factors]
     return _extended(graph, (kinds, offsets, lengths), (nodes, strides, distinguished))
 

@@ -153,10 +153,8 @@ def _answer(
         scores = score_observed(graph, codes, padded_logs, records)
         if len(graph.continuous):
             scores += score_continuous(graph, cells, values, records)
-        if (
-            not len(graph.max_factors)
-            and codes[:, records.start : records.stop].min(initial=0) >= 0
-        ):
+        is_complete = codes[:, records.start : records.stop].min(initial=0) >= 0
+        if is_complete and not len(graph.max_factors):
             return scores
 
         def add(record: Ints, logs: Floats) -> None:

@@ -41,9 +41,8 @@ class Regression(NamedTuple):
     @staticmethod
     def of(rows: Floats) -> "Regression":
         members = math.isqrt(rows.shape[-1] - 1)
-        return Regression(
-            rows[..., 0], rows[..., 1 : 1 + members], rows[..., 1 + members : 2 * members]
-        )
+        slopes = rows[..., 1 + members : 2 * members]
+        return Regression(rows[..., 0], rows[..., 1 : 1 + members], slopes)
 
 
 class Moments(NamedTuple):

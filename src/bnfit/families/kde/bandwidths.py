@@ -24,6 +24,7 @@ _LATTICE_FLOOR = 0.6  # of the rounding step; under it, each rounded value shows
 _SPIKE = 3.0  # a heap has this many times the weight of its neighbours, and of a common point
 _COMMON_SHARE = 0.2
 _RESOLVED = 3.0  # grid steps
+_FREQUENCIES = (np.pi * np.arange(1, _GRID + 1)) ** 2
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,8 @@ class Smoothing:
             raise BnfitError(f"bounds must be (low, high), not {self.bounds!r}.")
         if not isinstance(bandwidth, str) and bandwidth > ends[1] - ends[0]:
             raise BnfitError(f"The bandwidth {bandwidth:g} is wider than the bounds.")
-        vars(self).update(
-            bandwidth=bandwidth, bounds=open_ended(ends) if any(np.isfinite(ends)) else None
-        )
+        bounds = open_ended(ends) if any(np.isfinite(ends)) else None
+        vars(self).update(bandwidth=bandwidth, bounds=bounds)
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -80,9 +80,8 @@ def choose_bandwidth(
 ) -> float:
     """It needs two points or more."""
     if rule in ("isj", "cv"):
-        found = _by_shape(
-            _sheather_jones if rule == "isj" else _cross_validated, points, weights, limits
-        )
+        by_shape = _sheather_jones if rule == "isj" else _cross_validated
+        found = _by_shape(by_shape, points, weights, limits)
     else:
         spread = _deviation(points, weights)
         if rule == "silverman":
@@ -140,10 +139,10 @@ def _by_shape(rule: _Rule, points: Floats, weights: Floats, limits: tuple[float,
     while found > floor:
         # Far groups are moved closer, until the grid resolves the bandwidth.
         ends = np.minimum(gaps, reach * found * np.where(np.isinf(gaps), 1.0, 4.0)).cumsum()
-        shares = binned(
-            ends[:-1], weights / weights.sum(), 0.0, ends[-1] / _GRID * (1 + 1e-12), _GRID + 1
-        )
-        power = np.fft.rfft(np.append(shares, shares[-2:0:-1]) * _doubled_ends()).real[1:] ** 2
+        cell = ends[-1] / _GRID * (1 + 1e-12)
+        shares = binned(ends[:-1], weights / weights.sum(), 0.0, cell, _GRID + 1)
+        shares[[0, -1]] *= 2.0  # a reflection counts the two end points twice
+        power = np.fft.rfft(np.append(shares, shares[-2:0:-1])).real[1:] ** 2
         least = max(_RESOLVED / _GRID, floor / ends[-1])
         steps = math.ceil(math.log(max(found / ends[-1] / least, 1.0), _CANDIDATES))
         if steps == 0:
@@ -154,24 +153,12 @@ def _by_shape(rule: _Rule, points: Floats, weights: Floats, limits: tuple[float,
     return max(found, floor)
 
 
-def _doubled_ends() -> Floats:
-    """A reflection counts the two end points twice."""
-    factors = np.ones(2 * _GRID)
-    factors[[0, _GRID]] = 2.0
-    return factors
-
-
-def _frequencies() -> Floats:
-    return (np.pi * np.arange(1, _GRID + 1)) ** 2
-
-
 def _sheather_jones(power: Floats, records: float, candidates: Floats) -> float:
     """Botev, Grotowski and Kroese (2010). The widest fixed point is the one that ties leave be."""
-    frequencies = _frequencies()
 
     def roughness(order: int, time: float) -> float:
         used = slice(int(math.sqrt(80.0 / time) / np.pi) + 2)
-        terms = frequencies[used] ** order * power[used] * np.exp(-frequencies[used] * time)
+        terms = _FREQUENCIES[used] ** order * power[used] * np.exp(-_FREQUENCIES[used] * time)
         return max(0.5 * float(terms.sum()), 1e-200)
 
     def excess(bandwidth: float) -> float:
@@ -195,7 +182,7 @@ def _sheather_jones(power: Floats, records: float, candidates: Floats) -> float:
 def _cross_validated(power: Floats, records: float, candidates: Floats) -> float:
     """Least squares, leaving one record out at a time."""
     fine = np.geomspace(candidates[0], candidates[-1], 4 * len(candidates))
-    damping = np.exp(-0.5 * np.outer(fine**2, _frequencies()))
+    damping = np.exp(-0.5 * np.outer(fine**2, _FREQUENCIES))
     others = records / max(records - 1, 1)
     own = (1 + damping.sum(axis=1)) / records
     squared, fitted = (1 + 0.5 * (each * power).sum(axis=1) for each in (damping**2, damping))
