@@ -49,7 +49,7 @@ def test_parents_come_first_and_keep_their_order():
         ("a", {"a": [1, "1"]}, "listed twice"),
         ("storm -> jam", {"Storm": [1]}, "edges spell it 'storm'"),
         ("a", {"a": []}, "from 1 to"),
-        ("a", {"a": [None]}, "gap"),
+        ("a", {"a": [None]}, "missing value"),
     ],
 )
 def test_bad_networks(edges, nodes, message):
