@@ -120,3 +120,17 @@ def test_it_is_known_by_name_in_a_fresh_process(tmp_path):
         printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "Poisson (n | g)" in printed.stdout
     assert "1.5 [" in printed.stdout
+
+
+def test_the_counts_that_it_gives_are_whole():
+    frame = TRUTH.sample(50, gaps=0.3)
+    assert frame["n"].dtype == pl.Int64
+    filled = TRUTH.impute({"g": ["a", "b", None], "n": [None, None, None]})
+    assert filled["n"] == [2, 12, 9]  # the means are 1.5, 12 and 8.85
+    assert np.isfinite(TRUTH.log_likelihood(TRUTH.impute(frame))).all()
+    assert str(TRUTH.query("n", {"g": "a"})["2.5%"]) == "0.0"
+
+
+def test_its_mass_function():
+    found = TRUTH["n"].pmf([0, 2, 2.5], {"g": "a"})
+    assert_allclose(found, np.exp(-1.5) * np.array([1, 1.5**2 / 2, 0]))

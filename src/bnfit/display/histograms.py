@@ -1,7 +1,6 @@
 """A kernel density holds the records' own values. What leaves the model is a histogram of them."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,42 +12,21 @@ FEWEST = 5
 _MOST_BINS = 120
 
 
-@dataclass(frozen=True)
 class Histogram:
     """Its centres are multiples of a round width, and so do not follow any one record."""
 
-    centres: Floats
-    shares: Floats
-    width: float
-    bandwidth: float  # the density's own, unless that is finer than the bins
-    bounds: tuple[float, float]
-    mean: float
-    deviation: float
-    records: float
-    hides_detail: bool
-
-    @staticmethod
-    def of(
-        points: Floats, weights: Floats, bandwidth: float, bounds: tuple[float, float]
-    ) -> "Histogram":
-        bins = min(_MOST_BINS, 4 * math.sqrt(max(weights.sum(), 1)))
-        width = _round(max(bandwidth / 3, np.ptp(points) / bins))
-        hides_detail, bandwidth = width > bandwidth, max(float(f"{bandwidth:.3g}"), width)
+    def __init__(
+        self, points: Floats, weights: Floats, bandwidth: float, bounds: tuple[float, float]
+    ) -> None:
+        self.bounds, self.records = bounds, float(weights.sum())
+        bins = min(_MOST_BINS, 4 * math.sqrt(max(self.records, 1)))
+        self.width = width = _round(max(bandwidth / 3, np.ptp(points) / bins))
+        self.hides_detail = width > bandwidth
+        self.bandwidth = max(float(f"{bandwidth:.3g}"), width)  # never finer than the bins
         centres = (np.floor(points / width + 0.5) * width).clip(*bounds)
-        mean = float(np.average(points, weights=weights))
-        deviation = math.sqrt(np.average((points - mean) ** 2, weights=weights))
-        centres, shares = merged_points(centres, weights / weights.sum())
-        return Histogram(
-            centres,
-            shares,
-            width,
-            bandwidth,
-            bounds,
-            mean,
-            deviation,
-            float(weights.sum()),
-            hides_detail,
-        )
+        self.centres, self.shares = merged_points(centres, weights / self.records)
+        self.mean = float(np.average(points, weights=weights))
+        self.deviation = math.sqrt(np.average((points - self.mean) ** 2, weights=weights))
 
     @property
     def kernel(self) -> float:

@@ -98,6 +98,19 @@ class PoissonNode(ContinuousCpd):
     def free_parameters(self) -> int:
         return self.block.size
 
+    def pmf(self, x: Any, given: Mapping[str, Any] | None = None) -> Any:
+        """The probability mass function.
+
+        Args:
+            x: A count, or an array of any shape.
+            given: A state for each parent.
+
+        Returns:
+            The probability of each of `x`, in its shape.
+        """
+        (rate,) = self.block[self.axes.find_row(given or {})]
+        return scipy.stats.poisson.pmf(as_floats(x, "x"), rate)
+
     def table(self) -> "pl.DataFrame":
         """Its numbers as a frame.
 
@@ -347,6 +360,7 @@ class Poisson(Continuous):
     """
 
     name, title, cpd_set, about = "poisson", PoissonNode.title, Poissons, "A Poisson count."
+    is_count = True
 
     def impossible(self, numbers: Floats) -> tuple[Flags, str]:
         is_other = (numbers < 0) | (numbers > _MAX_COUNT) | (numbers > np.floor(numbers))

@@ -128,10 +128,9 @@ class Inference:
         raise BnfitError(f"{subject} is impossible under {under}: {cause}. {advice}")
 
     def _score(self, batch: RecordBatch) -> Floats:
+        graph = batch.factor_graph.graph
         with batch.exactly():
-            return queries.log_likelihoods(
-                batch.factor_graph.graph, batch.cells, self._values, self._workers
-            )
+            return queries.log_likelihoods(graph, batch.cells, self._values, self._workers)
 
     def _posteriors(self, batch: RecordBatch, node: str, last_steps: int = 0) -> Floats:
         """(units, steps, states)."""

@@ -80,8 +80,8 @@ class Model(ShownModel):
             tables: For each node an array, with the parents' axes and then its own. A row's sum may
                 miss 1 by rounding. A noisy node may take `{"leak": ..., "strengths": ...}`, and any
                 compact one `{"rows": ...}`. A Gaussian takes `{"intercept": ..., "coefficients":
-                ..., "variance": ...}`, and a `Kde` a density from `bnfit.kde`, or nested lists of
-                them by parent.
+                ..., "variance": ...}`, a `Poisson` `{"rate": ...}`, and a `Kde` a density from
+                `bnfit.kde`, or nested lists of them by parent.
 
         Returns:
             A `Model` without counts, history or trace.
@@ -91,9 +91,7 @@ class Model(ShownModel):
             raise BnfitError("The tables must be a dict of arrays by node.")
         given = {network.find_table(name): numbers for name, numbers in tables.items()}
         undecided = {at: each for at, each in given.items() if network.declaration(at).is_undecided}
-        known = {
-            network.variable(at): family_of_numbers(at, each) for at, each in undecided.items()
-        }
+        known = {network.variable(at): family_of_numbers(at, undecided[at]) for at in undecided}
         layout = Layout(network.completed(known))
         parts = zip(layout.families, layout.by_family(given), strict=True)
         return cls(ModelState(layout, tuple(cpds.read(own) for cpds, own in parts)))
@@ -233,7 +231,7 @@ class Model(ShownModel):
     def impute(
         self, data: Any, *, draws: int | None = None, seed: int = 0, **reading: Unpack[Reading]
     ) -> Any:
-        """Fill each missing value with its most probable state, or its mean.
+        """Fill each missing value with its most probable state, or its mean (rounded, for a count).
 
         Where those states together are impossible, the record gets its most probable completion.
 
@@ -284,32 +282,25 @@ class Model(ShownModel):
             most = _MAX_SAMPLE_CELLS // len(nodes)
             raise BnfitError(f"At most {most:,} rows of this network fit in one sample.")
         by_node = gaps if isinstance(gaps, Mapping) else dict.fromkeys(nodes, gaps)
-        rates = {
-            self.network.find(node): require_number("gaps", rate, 0, 1)
-            for node, rate in by_node.items()
-        }
+        rates = {self.network.find(at): require_number("gaps", by_node[at], 0, 1) for at in by_node}
         rng = np.random.default_rng(require_whole("seed", seed, 0))
         with Workers() as workers:
             inference = self.state.inference(workers)
             cells = inference.sampled(self.state.layout.factor_graph(steps), n, rng)
-        codes, numbers = (
-            each.reshape(steps, width, n).transpose(1, 2, 0).reshape(width, n * steps)
-            for each, width in zip(
-                cells.arrays, (len(nodes), len(self.network.continuous)), strict=True
-            )
-        )
+        by_step = (each.reshape(steps, len(each) // steps, n) for each in cells.arrays)
+        codes, numbers = (at.transpose(1, 2, 0).reshape(at.shape[1], n * steps) for at in by_step)
         for node, column in zip(nodes, codes, strict=True):
             if rates.get(node):
                 column |= -(rng.random(len(column)) < rates[node]).view(np.int8)
         states = {node: self.network.states(node) for node in nodes}
-        frame = frame_of_records(states, codes, numbers)
+        counts = (node for node in nodes if self.network.declaration(node).is_count)
+        frame = frame_of_records(states, codes, numbers).cast(dict.fromkeys(counts, pl.Int64))
         if length is None:
             return frame
         sequence, time = index_columns_of(self, {})
         names = spare_name(sequence or SEQUENCE, nodes), spare_name(time or "time", nodes)
-        return pl.DataFrame(
-            [*map(pl.Series, names, np.divmod(np.arange(n * steps), steps)), *frame]
-        )
+        index = map(pl.Series, names, np.divmod(np.arange(n * steps), steps))
+        return pl.DataFrame([*index, *frame])
 
     def summary(self) -> str:
         """Describe the records, what was inferred, the prior, convergence and unseen rows.
@@ -348,9 +339,8 @@ def records_for(
 def showable_latent(model: Model) -> list[str]:
     """All but those of `Latent(k)`, whose numbers a fit gives out, and no record can know."""
     network, states = model.network, model.network.states
-    numbered = (
-        at for at in network.latent if states(at) == tuple(map(str, range(len(states(at) or ()))))
-    )
+    labels = {node: states(node) or () for node in network.latent}
+    numbered = (at for at, own in labels.items() if own == tuple(map(str, range(len(own)))))
     return sorted(set(model.latent).difference(numbered), key=model.latent.index)
 
 

@@ -83,9 +83,8 @@ class Query:
             inference = Inference(self._layout, values, Workers(1))
             inference.refuse(self._factor_graph, self._cells, _SUBJECT)
         if self._column >= 0:
-            return _mixture_summary(
-                terms, self._column, values, self._cells.numbers[self._column, 0]
-            )
+            known = self._cells.numbers[self._column, 0]
+            return _mixture_summary(terms, self._column, values, known)
         cells = [slice(None) if at == MISSING else slice(at, at + 1) for at in self._known]
         joint = np.zeros(self._shape)
         joint[*cells] = found.reshape(joint[*cells].shape)

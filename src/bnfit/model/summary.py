@@ -154,7 +154,7 @@ def _unseen(tables: Sequence[Cpd]) -> list[str]:
     for table in tables:
         rows = np.argwhere(table.unseen)
         if len(rows):
-            fate = "prior only" if table.prior else "uniform" if table.states else "as its column"
+            fate = "prior only" if table.prior else "uniform" if table.states else "pooled"
             named = "; ".join(table.axes.row_name(row) or "its only row" for row in rows[:2])
             more = f"; and {counted(len(rows) - 2, 'more row')}" if len(rows) > 2 else ""
             lines.append(f"{table.name} ({fate}): {named}{more}")

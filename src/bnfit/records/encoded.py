@@ -106,9 +106,10 @@ class Records:
                     is_gap &= is_marker[column.codes]
                 replaced[read.position] = fill_column(read.categories, is_gap, new, kinds)
             else:
-                rows, bins = np.flatnonzero(old < 0), self.network.declaration(node).binning
+                rows, family = np.flatnonzero(old < 0), self.network.declaration(node)
+                bins = family.binning
                 found = bins.stand_ins[new[rows]] if bins else numbers[node][rows]
-                replaced[read.position] = Filling(rows, found)
+                replaced[read.position] = Filling(rows, found.round() if family.is_count else found)
         return self.source.replaced(replaced)
 
 

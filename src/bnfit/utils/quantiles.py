@@ -33,4 +33,4 @@ def stepped(cdf: Callable[[Floats], Floats], shares: Floats, low: float, high: f
     while (above - below > 1).any():
         is_reached = cdf(middle := np.ceil((below + above) / 2)) >= shares
         below, above = np.where(is_reached, below, middle), np.where(is_reached, middle, above)
-    return above
+    return above + 0.0  # and not -0

@@ -200,7 +200,7 @@ class Density:
         return float(self._values.min()), float(self._values.max())
 
     def histogram(self, given: None = None) -> Histogram:
-        return Histogram.of(*self._merged, self.bandwidth, self._limits)
+        return Histogram(*self._merged, self.bandwidth, self._limits)
 
     def bootstrapped(self, rng: np.random.Generator) -> "Density":
         """With its weights drawn from the Dirichlet that they are the counts of."""

@@ -29,6 +29,8 @@ class Family(ABC):
     """The options that files hold."""
     is_continuous: ClassVar[bool] = False
     """Whether the node's values are numbers rather than states."""
+    is_count: ClassVar[bool] = False
+    """Whether those numbers are whole."""
     is_latent: ClassVar[bool] = False
     is_undeclared: ClassVar[bool] = False
 

@@ -39,6 +39,8 @@ class Table(Cpd):
     wording = Wording(
         "a probability", unseen="are uniform, for want of a prior", intervals="Clopper-Pearson"
     )
+    _multiplicity: Any = 1.0  # see `Scheme`
+    _is_linear = True
 
     @property
     def probs(self) -> Floats:
@@ -83,14 +85,6 @@ class Table(Cpd):
     def free_parameters(self) -> int:
         used = np.broadcast_to(self._multiplicity > 0, self.block.shape)
         return int(used.sum() - used.any(axis=-1).sum())
-
-    @property
-    def _multiplicity(self) -> Any:
-        return 1.0
-
-    @property
-    def _is_linear(self) -> bool:
-        return True
 
     def _pooled(self, counts: Floats | None) -> Floats | None:
         return counts
@@ -299,13 +293,9 @@ class SharedTable(Table):
     def shown(self) -> Table:
         return self.compact if self.scheme.is_shown_compact else self
 
-    @property
-    def _multiplicity(self) -> Any:
-        return self.scheme.multiplicity
-
-    @property
-    def _is_linear(self) -> bool:
-        return self.scheme.is_linear
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self).update(_multiplicity=self.scheme.multiplicity, _is_linear=self.scheme.is_linear)
 
     def _pooled(self, counts: Floats | None) -> Floats | None:
         return None if counts is None else self.scheme.pooled(counts)

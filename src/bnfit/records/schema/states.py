@@ -165,7 +165,7 @@ def _require_few_whole_numbers(node: str, numbers: Sequence[Decimal]) -> None:
         raise WholeNumbersError(
             f"Column {node!r} holds {len(set(numbers)):,} whole numbers from {min(numbers)} to "
             f"{max(numbers)}: are they measurements or categories? Say which, with "
-            f"nodes={{{node!r}: Gaussian()}} (or Kde or Binned), or "
+            f"nodes={{{node!r}: Gaussian()}} (or Poisson, Kde or Binned), or "
             f"nodes={{{node!r}: Categorical()}}."
         )
 
