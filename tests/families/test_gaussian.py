@@ -9,6 +9,8 @@ from scipy import optimize, stats
 
 import bnfit
 from bnfit import BnfitError, Gaussian, Latent, Network
+from bnfit.engine.continuous import moments
+from bnfit.learning.em.problem import Problem
 from tests.helpers import fit_steps
 from tests.mixed_force import MixedJoint, random_mixed_model
 
@@ -534,3 +536,28 @@ def test_records_without_weight_add_nothing():
     updated = bnfit.update(model, data.with_columns(w=0.0))
     assert_allclose(updated["y"].parameters, model["y"].parameters, atol=1e-6)
     assert updated.trace.records == 60
+
+
+@pytest.mark.parametrize("members", [1, 2, 4])
+def test_moments_of_several_parts_merge_to_those_of_the_whole(members):
+    rng = np.random.default_rng(members)
+    parts = [rng.normal(1e6 + size, 1, (size, members)) for size in (0, 5, 40, 1, 7)]
+    rows = np.zeros((len(parts), moments.row_width(members)))
+    for part, (weight, means, root) in zip(
+        parts[1:], map(moments.Moments.of, rows[1:]), strict=True
+    ):
+        weight[...], means[...] = len(part), part.mean(axis=0)
+        root[: len(part)] = np.linalg.qr(part - means, mode="r")
+    found, whole = moments.merged(*rows), np.vstack(parts)
+    assert_allclose(found[: 1 + members], [len(whole), *whole.mean(axis=0)], rtol=1e-14)
+    assert_allclose(moments.scatter_of(found), np.atleast_2d(np.cov(whole.T)) * (len(whole) - 1))
+
+
+def test_a_fixed_prior_takes_no_more_steps_than_max_iter(monkeypatch):
+    steps, m_step = [], Problem.m_step
+    monkeypatch.setattr(Problem, "m_step", lambda *given: steps.append(1) or m_step(*given))
+    network = bnfit.Network("k -> x", {"k": bnfit.Latent(2)})
+    frame = {"x": np.random.default_rng(0).normal(size=500)}
+    with pytest.warns(bnfit.ConvergenceWarning):
+        bnfit.fit(network, frame, prior="laplace", restarts=1, max_iter=5, tol=0)
+    assert len(steps) == 5

@@ -4,7 +4,6 @@ import math
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
@@ -264,7 +263,7 @@ class ContinuousEstimator(Estimator):
         """The moments of the observed cells of a block's nodes, together."""
         cpds = self.cpds
         tied = {at.node: None for at in cpds.scopes.values() if at.tied_to == cpds.owner[name]}
-        return reduce(merged, map(self.context.columns.__getitem__, tied))
+        return merged(*map(self.context.columns.__getitem__, tied))
 
 
 def numbers_in(

@@ -11,6 +11,7 @@ from bnfit.learning.data.folds import require_folds
 from bnfit.learning.data.statistics import Fold
 from bnfit.learning.em.runner import EMResult, EMRunner
 from bnfit.learning.em.subsample import first_run
+from bnfit.priors.choices import LEARNED
 
 _FOLDS = 5
 _STRENGTHS = (2.0 ** np.arange(7, -7, -1)).tolist()
@@ -28,6 +29,8 @@ def run_under_priors(runner: EMRunner) -> EMResult:
     if not (any(learned) or is_validated):
         return first_run(runner, priors, rough=False)
     rough = first_run(runner, priors, rough=True)
+    if not rough.trace.converged and all(prior.kind not in LEARNED for prior in priors.values()):
+        return rough  # its steps are spent, and a weak prior's scale is not worth as many again
     complete = runner.records.partly_observed(rough.statistics)
     for estimator, names, statistics in zip(estimators, learned, rough.statistics, strict=True):
         priors = priors | estimator.learned_priors(names, statistics, complete)

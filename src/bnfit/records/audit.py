@@ -84,9 +84,8 @@ class Quantity(NamedTuple):
     outside_bins: int
 
     @staticmethod
-    def of(numbers: Floats, bins: Binning | None = None) -> "Quantity":
-        total = numbers.sum()
-        total = np.nansum(numbers) if np.isnan(total) else total
+    def of(table: Table, numbers: Floats, bins: Binning | None = None) -> "Quantity":
+        total = 0.0 if table.origin.sheet is None else np.nansum(numbers)  # for a row of sums
         outside = bins.are_outside(numbers).sum() if bins else 0
         return Quantity(float(total), numbers[-FOOT_LINES:].copy(), int(outside))
 
@@ -127,7 +126,7 @@ def audit_of(
         return doubt._replace(cells=cells)
 
     audit.doubts = [*map(entered, table.doubts)]
-    quantities = [*measured.values(), *[Quantity.of(table.weights)] * bool(table.weighed_by)]
+    quantities = [*measured.values(), *[Quantity.of(table, table.weights)] * bool(table.weighed_by)]
     if (sheet := table.origin.sheet) is None or not quantities:
         return audit
     audit.sums[sheet] = np.array([len(table.weights), *(each.total for each in quantities)])

@@ -159,7 +159,7 @@ def code_tables(
                 if is_guess:
                     refuse_two_spellings(node, as_series(column), values)
                 write_codes(family, values, bool(found), out)
-                audited[node] = Quantity.of(values, family.binning)
+                audited[node] = Quantity.of(table, values, family.binning)
             else:
                 # Inferred states leave out only the values of rows that have no weight.
                 rule = Unknown(is_error=False) if node in inferred else unknown

@@ -95,16 +95,16 @@ def root_of(scatter: Floats, squares: Floats) -> tuple[Floats, Floats]:
     return root, shares[..., 0]
 
 
-def merged(first: Floats, second: Floats) -> Floats:
-    """The moments of two sets of records together (Chan, Golub and LeVeque, 1979)."""
-    out = first + second
-    one, other, both = Moments.of(first), Moments.of(second), Moments.of(out)
-    share = other.weight / np.where(both.weight > 0, both.weight, 1.0)
-    apart = other.means - one.means
-    nearer = np.where((share > 0.5)[..., None], other.means, one.means)
-    both.means[...] = nearer + apart * (share - (share > 0.5))[..., None]
-    between = apart[..., None, :] * np.sqrt(one.weight * share)[..., None, None]
-    both.root[...] = joint_root(np.concatenate([one.root, other.root, between], axis=-2))
+def merged(*parts: Floats) -> Floats:
+    """The moments of several sets of records together, taken about the heaviest one's means."""
+    weights, means, roots = Moments.of(stacked := np.stack(parts, axis=-2))
+    whole = Moments.of(out := stacked.sum(axis=-2))
+    origin = np.take_along_axis(means, weights.argmax(axis=-1)[..., None, None], axis=-2)
+    shares = weights / np.where(whole.weight > 0, whole.weight, 1.0)[..., None]
+    shift = (shares[..., None] * (apart := means - origin)).sum(axis=-2, keepdims=True)
+    whole.means[...] = (origin + shift)[..., 0, :]
+    between = (apart - shift) * np.sqrt(weights)[..., None]
+    whole.root[...] = joint_root(np.concatenate([*np.moveaxis(roots, -3, 0), between], axis=-2))
     return out
 
 
@@ -151,11 +151,13 @@ class Groups:
             self.size += rows * width
 
     def rows(self, *flats: NDArray[Any]) -> Iterator[list[NDArray[Any]]]:
-        """For each run, a (rows, width) view of each array."""
-        return ([flat[span].reshape(-1, width) for flat in flats] for span, width in self._runs)
+        """For each run, a (..., rows, width) view of each array."""
+        for span, width in self._runs:
+            yield [flat[..., span].reshape(*flat.shape[:-1], -1, width) for flat in flats]
 
-    def merged(self, first: Floats, second: Floats) -> Floats:
-        return self.joined(merged(*rows) for rows in self.rows(first, second))
+    def merged(self, *parts: Floats) -> Floats:
+        filled = [part for part in parts if part.any()] or parts[:1]
+        return self.joined(merged(*rows) if filled[1:] else rows[0] for rows in self.rows(*filled))
 
     def centred(self, sums: Floats, regressions: Floats) -> Floats:
         return self.joined(centred(*rows)[0] for rows in self.rows(sums, regressions))

@@ -54,30 +54,30 @@ def observed_moments(
     graph: Graph, cells: Cells, weights: Floats, groups: Groups, workers: Workers
 ) -> Floats:
     """Of the GAUSSIAN factors that a record observes in full."""
-
-    def run(records: range) -> Floats:
-        sums, origins = np.zeros((2, groups.size))
-        reader = _reader(graph, cells, records)
-        _sum(graph, reader, _Sums(weights, origins, sums))
-        moments, is_rough = np.empty(groups.size), np.zeros(groups.size, np.bool_)
-        for summed, origin, row, rough in groups.rows(sums, origins, moments, is_rough):
-            row[...], narrowest = centred(summed, origin)
-            rough[:, 0] = narrowest < _LEAST_SHARE
-        if is_rough.any():
-            triangles = np.zeros(groups.size)
-            _factorise(graph, reader, weights, _Refined(is_rough, moments, triangles))
-            for row, triangle, flags in groups.rows(moments, triangles, is_rough):
-                chosen = flags[:, 0]
-                (_, means, root), found = Moments.of(row), Moments.of(triangle[chosen])
-                means[chosen] += found.means / found.weight[:, None]
-                root[chosen] = found.root
-        return moments
-
     worth = min(cells.numbers.size // max(_CELLS_A_TASK, 8 * groups.size), _MAX_TASKS)
-    moments = np.zeros(groups.size)
-    for part in workers.map(run, split(len(weights), worth)):
-        moments = groups.merged(moments, part)
-    return moments
+    runs = split(len(weights), worth)
+    sums, origins, moments, triangles = np.zeros((4, len(runs), groups.size))
+    is_rough = np.zeros(moments.shape, np.bool_)
+
+    def add_up(task: int) -> None:
+        _sum(graph, _reader(graph, cells, runs[task]), _Sums(weights, origins[task], sums[task]))
+
+    def refine(task: int) -> None:
+        out = _Refined(is_rough[task], moments[task], triangles[task])
+        _factorise(graph, _reader(graph, cells, runs[task]), weights, out)
+
+    list(workers.map(add_up, range(len(runs))))
+    for summed, origin, row, rough in groups.rows(sums, origins, moments, is_rough):
+        row[...], narrowest = centred(summed, origin)
+        rough[..., 0] = narrowest < _LEAST_SHARE
+    if rough_tasks := np.flatnonzero(is_rough.any(axis=1)).tolist():
+        list(workers.map(refine, rough_tasks))
+        for row, triangle, flags in groups.rows(moments, triangles, is_rough):
+            chosen = flags[..., 0]
+            (_, means, root), found = Moments.of(row), Moments.of(triangle[chosen])
+            means[chosen] += found.means / found.weight[:, None]
+            root[chosen] = found.root
+    return groups.merged(*moments)
 
 
 def column_moments(numbers: Floats, weights: Floats) -> Floats:
@@ -162,6 +162,8 @@ def _sum(graph: Graph, reader: _Reader, out: _Sums) -> None:
                 _add(reader, u64(first), count, u64(2), out)
             elif members == 3:
                 _add(reader, u64(first), count, u64(3), out)
+            elif members == 4:
+                _add(reader, u64(first), count, u64(4), out)
             else:
                 _add(reader, u64(first), count, members, out)
 

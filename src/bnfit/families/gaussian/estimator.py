@@ -1,7 +1,7 @@
 """The Gaussian nodes' part in a fit."""
 
 from collections.abc import Collection, Mapping
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -179,7 +179,7 @@ class GaussianEstimator(ContinuousEstimator):
             members[scope.tied_to].append(np.array([*map(columns.__getitem__, nodes)]))
         rows = {}
         for name, tied in members.items():
-            weight, mean, root = reduce(merged, tied).T
+            weight, mean, root = merged(*tied).T
             rows[name] = np.concatenate([[1.0], mean, np.diag(root / np.sqrt(weight)).ravel()])
         return self._blocks.join(rows)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +36,7 @@ class Margins(NamedTuple):
     def total(parts: Iterable["Margins"]) -> "Margins":
         counts, columns = zip(*parts, strict=True)
         return Margins(
-            [np.sum(each, axis=0) for each in zip(*counts, strict=True)], reduce(merged, columns)
+            [np.sum(each, axis=0) for each in zip(*counts, strict=True)], merged(*columns)
         )
 
     def filled(self, cells: Cells) -> Cells:
