@@ -15,7 +15,7 @@ def mixture(bench: Bench) -> Iterator[Result]:
 
     rng, items = np.random.default_rng(0), [f"item{number}" for number in range(8)]
     network = bnfit.Network([("class", item) for item in items], {"class": bnfit.Latent(4)})
-    # Classes that overlap keep EM climbing for all the steps that are timed.
+    # Classes that overlap keep EM gaining for all the steps that are timed.
     matrix = rng.normal(rng.normal(0, 0.25, (4, 8))[rng.integers(4, size=100_000)])
     frame = pl.DataFrame(matrix, items)
 

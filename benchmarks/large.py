@@ -103,10 +103,12 @@ def loopy(bench: Bench) -> Iterator[Result]:
     yield Result("40 by 40 grid, 200 records, 80% gaps", seconds, "T", bench.unit, None)
     small = grid(8)
     frame = small.sample(5_000, seed=1, gaps=0.8)
-    exact, loose = (bnfit.fit(small, frame, prior="laplace", approximate=at) for at in (False, 1))
+    exact, loopy = (bnfit.fit(small, frame, prior="laplace", approximate=at) for at in (False, 1))
     apart, error = (
         np.concatenate([np.abs(model[node].probs - exact[node].probs).ravel() for node in exact])
-        for model in (loose, small)
+        for model in (loopy, small)
     )
-    work = "8 by 8 grid, 5,000 records, 80% gaps, all pieces approximated: an entry's mean shift"
+    work = (
+        "8 by 8 grid, 5,000 records, 80% gaps, all approximated: an entry's mean shift"
+    )
     yield Result(work, apart.mean(), "exact EM's own error", error.mean(), None, "")

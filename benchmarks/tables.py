@@ -82,7 +82,7 @@ def latent(bench: Bench) -> Iterator[Result]:
     rng = np.random.default_rng(0)
     items = [f"item{number}" for number in range(20)]
     network = bnfit.Network([("class", item) for item in items], {"class": bnfit.Latent(4)})
-    # Classes that overlap keep EM climbing for all the steps that are timed.
+    # Classes that overlap keep EM gaining for all the steps that are timed.
     tables = {item: rng.dirichlet([40.0] * 4, 4) for item in items}
     truth = bnfit.Model.from_tables(network, {"class": [0.1, 0.2, 0.3, 0.4], **tables})
     frame = truth.sample(100_000).drop("class")

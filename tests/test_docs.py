@@ -125,3 +125,29 @@ def test_the_members_that_the_reference_names_exist():
 def test_the_two_public_modules_need_no_import_of_their_own():
     for name in "plot", "sklearn":
         assert bnfit.__getattr__(name).__name__ == f"bnfit.{name}"
+
+
+def documented():
+    """Each function, class and method that the reference shows."""
+    text = REFERENCE.read_text(encoding="utf-8")
+    for path, options in re.findall(r"^::: (\S+)\n(?: +options: (.*))?", text, re.MULTILINE):
+        owner = pkgutil.resolve_name(path)
+        listed = re.search(r"members: (?:\[(.*)\]|false)", options)
+        own = [name for name in getattr(owner, "__all__", vars(owner)) if name[0] != "_"]
+        names = (listed[1] or "").split(", ") if listed else own
+        members = (getattr(owner, name, None) for name in names)
+        for each in (owner, *members):
+            is_callable = inspect.isroutine(each) or inspect.isclass(each)
+            if is_callable and (each.__module__ or "").startswith("bnfit"):
+                yield each
+
+
+@pytest.mark.parametrize("public", list(documented()), ids=lambda each: each.__qualname__)
+def test_a_docstring_has_the_arguments_the_result_and_an_example(public):
+    text = inspect.getdoc(public) or ""
+    if "." not in public.__qualname__:
+        assert ">>>" in text
+    if inspect.isroutine(public):
+        signature = inspect.signature(public)
+        assert [at for at in signature.parameters if at != "self" and f"{at}:" not in text] == []
+        assert "Returns:" in text or signature.return_annotation is None

@@ -89,6 +89,12 @@ def _mixed(family: Any) -> Shape:
     return Shape(truth, declared=truth.network.redeclared(dict.fromkeys("uvw", family)))
 
 
+def _counts() -> Shape:
+    tables = {"a": [0.2, 0.3, 0.5]} | dict.fromkeys("bc", np.eye(3) * 0.7 + 0.1)
+    rates = {node: {"rate": [0.5, 3, 20]} for node in "uvw"}
+    return Shape(Model.from_tables("a -> b -> c; a -> u; b -> v; c -> w", tables | rates))
+
+
 def _noisy() -> Shape:
     network = Network(_star(30), {"y": NoisyOr(["no", "yes"])})
     network = network.with_states(dict.fromkeys(network.nodes, ("no", "yes")))
@@ -129,6 +135,7 @@ SHAPES: dict[str, Callable[[], Shape]] = {
     "gaussian": partial(_mixed, Gaussian()),
     "kde": partial(_mixed, Kde()),
     "binned": partial(_mixed, bnfit.Binned(5)),
+    "poisson": _counts,
     "noisy-or": _noisy,
     "exchangeable": _exchangeable,
     "sequences": _chain,

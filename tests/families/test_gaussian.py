@@ -10,6 +10,7 @@ from scipy import optimize, stats
 import bnfit
 from bnfit import BnfitError, Gaussian, Latent, Network
 from bnfit.engine.continuous import moments
+from bnfit.engine.discrete import bundled_counting
 from bnfit.learning.em.problem import Problem
 from tests.helpers import fit_steps
 from tests.mixed_force import MixedJoint, random_mixed_model
@@ -561,3 +562,14 @@ def test_a_fixed_prior_takes_no_more_steps_than_max_iter(monkeypatch):
     with pytest.warns(bnfit.ConvergenceWarning):
         bnfit.fit(network, frame, prior="laplace", restarts=1, max_iter=5, tol=0)
     assert len(steps) == 5
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_bundled_counting_beside_continuous_nodes(seed, monkeypatch):
+    model = random_mixed_model(np.random.default_rng(seed))
+    records = model.sample(60, seed, gaps={model.network.nodes[seed % 3]: 0.2})
+    plain = fit_steps(model, records, start=model, max_iter=1)
+    monkeypatch.setattr(bundled_counting, "_RECORDS_WORTH_BUNDLING", 0)
+    bundled = fit_steps(model, records, start=model, max_iter=1)
+    for node in model:
+        assert_allclose(bundled[node].counts, plain[node].counts, atol=1e-12)

@@ -290,10 +290,10 @@ def test_propagation_is_exact_without_loops(seed):
     ) - 1 or not is_tree(truth):
         pass
     frame, options = truth.sample(40, gaps=0.5), {"start": truth, "prior": None, "max_iter": 1}
-    exact, loose = (fit_steps(truth, frame, approximate=each, **options) for each in (False, 1))
-    assert loose.trace.log_likelihood == approx(exact.trace.log_likelihood, abs=1e-9)
+    exact, loopy = (fit_steps(truth, frame, approximate=each, **options) for each in (False, 1))
+    assert loopy.trace.log_likelihood == approx(exact.trace.log_likelihood, abs=1e-9)
     for node in truth:
-        assert_allclose(loose[node].counts, exact[node].counts, atol=1e-6)
+        assert_allclose(loopy[node].counts, exact[node].counts, atol=1e-6)
 
 
 def is_tree(model):
@@ -311,14 +311,14 @@ def is_tree(model):
 def test_propagation_is_near_exact_with_loops_and_says_so():
     truth = grid(5)
     frame = truth.sample(1_500, gaps=0.6)
-    exact, unneeded, loose = (
+    exact, unneeded, loopy = (
         bnfit.fit(truth, frame, prior="laplace", approximate=each) for each in (False, True, 30)
     )
     assert unneeded.trace == exact.trace
-    assert loose.trace.converged
-    assert 1_000 < loose.trace.approximated < 1_500
-    assert f"loopy belief propagation in {loose.trace.approximated:,} records" in loose.summary()
-    assert_same_tables(loose, exact, atol=0.03)
+    assert loopy.trace.converged
+    assert 1_000 < loopy.trace.approximated < 1_500
+    assert f"loopy belief propagation in {loopy.trace.approximated:,} records" in loopy.summary()
+    assert_same_tables(loopy, exact, atol=0.03)
 
 
 def test_a_grid_too_wide_to_be_exact():
@@ -333,9 +333,9 @@ def test_a_grid_too_wide_to_be_exact():
 def test_propagation_takes_continuous_evidence():
     _, frame = case("gaussian", 300, 0.3)
     network = Network("a -> b -> y; a -> x", {"x": Kde(1)})
-    exact, loose = (bnfit.fit(network, frame, approximate=each) for each in (False, 1))
-    assert loose.trace.approximated > 100
-    assert_alike(loose, exact, frame, 1e-4)
+    exact, loopy = (bnfit.fit(network, frame, approximate=each) for each in (False, 1))
+    assert loopy.trace.approximated > 100
+    assert_alike(loopy, exact, frame, 1e-4)
 
 
 def test_workers_read_a_parquet_file_in_slices(client, commute, tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""With many records, the starts race on a sample. The result is that of a race on them all."""
+"""With many records, the starts first run on a sample. The result is as if they ran on all."""
 
 import numpy as np
 import pytest

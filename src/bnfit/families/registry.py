@@ -1,7 +1,7 @@
 """Families by name, and those that a node gets where its user names none."""
 
 import pkgutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -15,14 +15,8 @@ from bnfit.families.tables.declarations import Categorical, Latent, Undeclared
 UNDECLARED: Family = Undeclared()
 MEASURED: Family = Gaussian()
 """For an undeclared column of measurements."""
-
-
-def categorical(states: Iterable[object]) -> Family:
-    return Categorical(states)
-
-
-def latent(classes: int | Iterable[object]) -> Family:
-    return Latent(classes)
+categorical: Callable[[Iterable[object]], Family] = Categorical
+latent: Callable[[int | Iterable[object]], Family] = Latent
 
 
 @cache

@@ -93,9 +93,7 @@ def experience_of(cpd: Any, noted: Sequence[float] | None = None) -> Floats | No
     """How many records each row of a table is worth: its counts and its prior's, or as noted."""
     rows = cpd.axes.shape[:-1]
     is_noted = noted and len(noted) in (1, math.prod(rows))
-    return (
-        cpd.experience() if cpd.counts is not None or not is_noted else np.resize(noted or (), rows)
-    )
+    return np.resize(noted or (), rows) if is_noted and cpd.counts is None else cpd.experience()
 
 
 def _experience_by_node(model: HasTables) -> dict[str, Floats]:

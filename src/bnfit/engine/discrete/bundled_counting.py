@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnfit.engine.discrete.counting import count_observed
-from bnfit.engine.factor_graph import Graph, build_graph, table_factor
+from bnfit.engine.factor_graph import GAUSSIAN, Graph, build_graph, table_factor
 from bnfit.engine.runtime.threads import Workers, split
 from bnfit.utils.arrays import Codes, Floats, Ints, starts_of
 
@@ -29,10 +29,11 @@ class _Bundle(NamedTuple):
 def observed_counts(
     graph: Graph, codes: Codes, weights: Floats, gaps: Ints, workers: Workers
 ) -> Floats:
-    if len(weights) < _RECORDS_WORTH_BUNDLING or gaps.all() or graph.kind.any():
+    tables = np.flatnonzero(graph.kind < GAUSSIAN)  # continuous nodes have moments instead
+    if len(weights) < _RECORDS_WORTH_BUNDLING or gaps[tables].all() or graph.kind[tables].any():
         return _count(graph, codes, weights, workers)
-    states = graph.states.tolist()
-    scopes = [part.tolist() for part in np.split(graph.scope_node, graph.scope_start[1:-1])]
+    states, every = graph.states.tolist(), np.split(graph.scope_node, graph.scope_start[1:-1])
+    scopes = {factor: every[factor].tolist() for factor in tables.tolist()}
     bundles = _bundle(states, scopes, set(np.flatnonzero(gaps).tolist()))
     shapes = [[states[node] for node in bundle.nodes] for bundle in bundles]
     starts = starts_of([math.prod(shape) for shape in shapes]).tolist()
@@ -51,11 +52,11 @@ def observed_counts(
     return counts
 
 
-def _bundle(states: list[int], scopes: list[list[int]], holed: set[int]) -> list[_Bundle]:
+def _bundle(states: list[int], scopes: dict[int, list[int]], holed: set[int]) -> list[_Bundle]:
     """Each factor joins the bundle that it enlarges least."""
     shared: list[_Bundle] = []
     alone: list[_Bundle] = []
-    for factor, scope in enumerate(scopes):
+    for factor, scope in scopes.items():
         if not holed.isdisjoint(scope):
             alone.append(_Bundle(scope, [factor]))
             continue

@@ -128,9 +128,6 @@ class KdeNode(ContinuousCpd):
         counts = {} if self.counts is None else {"counts": self.counts.ravel().tolist()}
         return {"densities": densities} | counts
 
-    def experience(self) -> None:
-        return None
-
     def agrees_with(self, other: Cpd) -> bool:
         pairs = zip(self.densities, cast(KdeNode, other).block_for(self).flat, strict=True)
         return all(np.array_equal(ours.grid(), theirs.grid()) for ours, theirs in pairs)

@@ -35,7 +35,7 @@ class StoredStatistics:
         return PartialStatistics(compiled, totals, patterns)
 
     def complete_weight(self, name: str) -> float:
-        """Of the records that showed this table's node and all its parents."""
+        """Of the records in which this table's node and all its parents were observed."""
         total = np.sum(np.asarray(self._state.cpd(name).compact.counts))
         return self._fading * float(self.fit.history.inexact.get(name, total))
 
