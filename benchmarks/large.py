@@ -108,7 +108,5 @@ def loopy(bench: Bench) -> Iterator[Result]:
         np.concatenate([np.abs(model[node].probs - exact[node].probs).ravel() for node in exact])
         for model in (loopy, small)
     )
-    work = (
-        "8 by 8 grid, 5,000 records, 80% gaps, all approximated: an entry's mean shift"
-    )
+    work = "8 by 8 grid, 5,000 records, 80% gaps, all approximated: an entry's mean shift"
     yield Result(work, apart.mean(), "exact EM's own error", error.mean(), None, "")

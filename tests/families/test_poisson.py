@@ -134,3 +134,9 @@ def test_the_counts_that_it_gives_are_whole():
 def test_its_mass_function():
     found = TRUTH["n"].pmf([0, 2, 2.5], {"g": "a"})
     assert_allclose(found, np.exp(-1.5) * np.array([1, 1.5**2 / 2, 0]))
+
+
+def test_a_thousands_mark_is_named_as_the_cause(tmp_path):
+    (path := tmp_path / "counts.csv").write_text('g,n\na,"1,200"\nb,3\n')
+    with pytest.raises(BnfitError, match="'1,200' in line 2 .* is ambiguous"):
+        bnfit.fit(NETWORK, path)

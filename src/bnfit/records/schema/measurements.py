@@ -10,7 +10,7 @@ from bnfit.errors import BnfitError
 from bnfit.families.protocol.family import Family
 from bnfit.records.columns import Column
 from bnfit.records.forks import polars_has_threads
-from bnfit.records.schema.numbers import as_numbers
+from bnfit.records.schema.numbers import as_numbers, require_clear_marks
 from bnfit.records.schema.states import NULL, UNKNOWN, Unknown, marker_of, refuse_lookalikes
 from bnfit.records.selection import Table
 from bnfit.records.sources.polars import code_series
@@ -40,6 +40,7 @@ def read_measurements(
     if found := declared.impossible(out):
         rows_outside, takes = np.flatnonzero(found[0]), found[1]
         if len(rows_outside) and unknown.is_error:
+            require_clear_marks(table.signs)  # which may be the cause
             row = int(rows_outside[0])
             raise BnfitError(
                 f"Column {node!r} holds {label(out[row])} in {source.place(row)}, but {takes}. "
