@@ -554,7 +554,7 @@ def test_moments_of_several_parts_merge_to_those_of_the_whole(members):
     assert_allclose(moments.scatter_of(found), np.atleast_2d(np.cov(whole.T)) * (len(whole) - 1))
 
 
-def test_a_fixed_prior_takes_no_more_steps_than_max_iter(monkeypatch):
+def test_under_a_fixed_prior_a_run_that_reaches_max_iter_is_the_last(monkeypatch):
     steps, m_step = [], Problem.m_step
     monkeypatch.setattr(Problem, "m_step", lambda *given: steps.append(1) or m_step(*given))
     network = bnfit.Network("k -> x", {"k": bnfit.Latent(2)})

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
@@ -93,7 +94,7 @@ def test_a_row_of_zeros_has_the_rate_zero_only_without_a_prior():
     assert 0 < bnfit.fit(NETWORK, zeros)["n"].rate[0] < 0.25
 
 
-@pytest.mark.parametrize("value", [-1, 2.5, 1e17])
+@pytest.mark.parametrize("value", [-1, 2.5, 10**9 + 1])
 def test_what_is_no_count_is_refused(value):
     with pytest.raises(BnfitError, match="'n' holds .* in row 2, but a count is a whole number"):
         bnfit.fit(NETWORK, {"g": [*"ab"], "n": [1, value]})
@@ -122,18 +123,25 @@ def test_it_is_known_by_name_in_a_fresh_process(tmp_path):
     assert "1.5 [" in printed.stdout
 
 
-def test_the_counts_that_it_gives_are_whole():
+def test_the_counts_that_it_gives_are_whole(tmp_path):
     frame = TRUTH.sample(50, gaps=0.3)
     assert frame["n"].dtype == pl.Int64
     filled = TRUTH.impute({"g": ["a", "b", None], "n": [None, None, None]})
     assert filled["n"] == [2, 12, 9]  # the means are 1.5, 12 and 8.85
-    assert np.isfinite(TRUTH.log_likelihood(TRUTH.impute(frame))).all()
+    assert {type(count) for count in filled["n"]} == {int}
+    assert TRUTH.impute(frame)["n"].dtype == TRUTH.impute(frame, draws=1)[0]["n"].dtype == pl.Int64
+    nullable = pd.DataFrame({"g": ["a", "b"], "n": pd.array([3, None], "Int8")})
+    assert TRUTH.impute(nullable)["n"].equals(pd.Series([3, 12], dtype="Int64"))
+    (path := tmp_path / "counts.csv").write_text("g,n\na,3\nb,\n")
+    assert TRUTH.impute(path)["n"].to_list() == ["3", "12"]
     assert str(TRUTH.query("n", {"g": "a"})["2.5%"]) == "0.0"
 
 
 def test_its_mass_function():
     found = TRUTH["n"].pmf([0, 2, 2.5], {"g": "a"})
     assert_allclose(found, np.exp(-1.5) * np.array([1, 1.5**2 / 2, 0]))
+    largest = bnfit.Model.from_tables("n", {"n": {"rate": 1e9}})
+    assert np.exp(largest.log_likelihood({"n": [10**9]})) == approx((2e9 * np.pi) ** -0.5, 1e-5)
 
 
 def test_a_thousands_mark_is_named_as_the_cause(tmp_path):

@@ -32,7 +32,7 @@ from bnfit.utils.arrays import Array, Flags, Floats, Ints, as_floats, summed
 if TYPE_CHECKING:
     import polars as pl
 
-_MAX_COUNT = 2.0**53  # up to here, floats hold every whole number
+_MAX_COUNT = 10**9  # up to here, rounding leaves a probability five digits
 _LEAST_RATE = 1e-100  # stands in for 0 where a logarithm or a variance is needed
 _WEAK_EVENTS = 0.5  # as in Jeffreys' prior
 _MOST_PLACES = 200
@@ -313,11 +313,11 @@ class Poissons(PointCpdSet):
         shape = scope.axes.shape[:-1]
         if isinstance(given, Mapping) and given.keys() == {"rate"}:
             rates = as_floats(given["rate"], f"The rate of {scope.name!r}")
-            if rates.shape in (shape, ()) and ((rates >= 0) & (rates < _MAX_COUNT)).all():
+            if rates.shape in (shape, ()) and ((rates >= 0) & (rates <= _MAX_COUNT)).all():
                 return np.broadcast_to(rates, shape)[..., None]
         raise BnfitError(
-            f"The Poisson node {scope.name!r} needs {{'rate': ...}}: a finite number of 0 or more, "
-            f"or an array of them with the shape {shape}."
+            f"The Poisson node {scope.name!r} needs {{'rate': ...}}: a number from 0 to "
+            f"{_MAX_COUNT:,}, or an array of them with the shape {shape}."
         )
 
     def from_dict(self, name: str, data: Mapping[str, Any], is_fitted: bool) -> Cpd:
@@ -364,7 +364,7 @@ class Poisson(Continuous):
 
     def impossible(self, numbers: Floats) -> tuple[Flags, str]:
         is_other = (numbers < 0) | (numbers > _MAX_COUNT) | (numbers > np.floor(numbers))
-        return is_other, "a count is a whole number of 0 or more"
+        return is_other, f"a count is a whole number from 0 to {_MAX_COUNT:,}"
 
     @classmethod
     def suggested_by(cls, numbers: Any) -> Family | None:

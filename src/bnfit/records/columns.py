@@ -40,7 +40,7 @@ class Filling(NamedTuple):
     """Numbers for the missing values in a column of measurements."""
 
     rows: Ints
-    numbers: Floats
+    numbers: Floats | Ints  # the latter for counts
 
 
 class Origin(NamedTuple):

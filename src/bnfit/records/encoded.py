@@ -109,7 +109,8 @@ class Records:
                 rows, family = np.flatnonzero(old < 0), self.network.declaration(node)
                 bins = family.binning
                 found = bins.stand_ins[new[rows]] if bins else numbers[node][rows]
-                replaced[read.position] = Filling(rows, found.round() if family.is_count else found)
+                found = found.round().astype(np.int64) if family.is_count else found
+                replaced[read.position] = Filling(rows, found)
         return self.source.replaced(replaced)
 
 

@@ -162,9 +162,10 @@ def filled_pandas(series: Any, column: Column | Filling) -> Any:
 def _with_numbers(series: Any, filling: Filling) -> Any:
     series = series.sparse.to_dense() if hasattr(series, "sparse") else series
     kind = series.dtype.kind
-    dtype = series.dtype if kind == "f" else np.dtype(float if kind in "iu" else object)
+    numeric = "Int64" if filling.numbers.dtype.kind == "i" else float
+    dtype = series.dtype if kind == "f" else numeric if kind in "iu" else object
     filled = series.astype(dtype).copy()
-    filled.iloc[filling.rows] = filling.numbers.astype(getattr(dtype, "numpy_dtype", dtype))
+    filled.iloc[filling.rows] = filling.numbers.astype(getattr(filled.dtype, "numpy_dtype", dtype))
     return filled
 
 
