@@ -1,6 +1,7 @@
 import os
 import shlex
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -48,3 +49,8 @@ def run(tmp_path, monkeypatch, capsys):
 
     run("fit commute.toml mornings.csv -o model.json")
     return run
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and the tests that send one would never end."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
