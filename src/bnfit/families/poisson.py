@@ -27,7 +27,7 @@ from bnfit.families.protocol.cpd import CompleteRecords, Cpd, Curve, Prior, Word
 from bnfit.families.protocol.estimator import Seeds
 from bnfit.families.protocol.family import Family, Scope
 from bnfit.families.protocol.findings import Finding, graded
-from bnfit.utils.arrays import Array, Flags, Floats, Ints, as_floats, summed
+from bnfit.utils.arrays import Array, Flags, Floats, Ints, as_floats, ratio, summed
 
 if TYPE_CHECKING:
     import polars as pl
@@ -150,7 +150,7 @@ class PoissonNode(ContinuousCpd):
 
     def standard_errors(self, compact: bool) -> Floats:
         records, events = self._totals()
-        return _ratio(np.sqrt(events), records, np.inf)
+        return ratio(np.sqrt(events), records, np.inf)
 
     def confidence_interval(
         self, tails: tuple[float, float], method: str, compact: bool
@@ -161,7 +161,7 @@ class PoissonNode(ContinuousCpd):
         if method == "wald":
             reach = scipy.special.ndtri(tails[1]) * np.sqrt(events)
             low, high = np.maximum(events - reach, 0.0), events + reach
-        return _ratio(low, records, 0.0), _ratio(high, records, np.inf)
+        return ratio(low, records, 0.0), ratio(high, records, np.inf)
 
     def precision(self) -> tuple[Floats, Floats, Floats]:
         """The probability is that of a value above the mean."""
@@ -255,7 +255,7 @@ class _Estimator(ContinuousEstimator):
 
     def maximise(self, statistics: Floats) -> Floats:
         records, events = (statistics.reshape(-1, 2) + self._imagined).T
-        return self.resumed(_ratio(events, records, self._column_means))
+        return self.resumed(ratio(events, records, self._column_means))
 
     def log_prior(self, parameters: Array, values: Values) -> float:
         return float(Poissons.expected_logs(self._imagined, parameters[:, None]).sum())
@@ -377,10 +377,6 @@ def _log_probabilities(rates: Floats, values: Floats) -> Floats:
 
 def _gamma_quantile(shape: Floats, chance: float) -> Floats:
     return scipy.special.gammaincinv(np.where(shape > 0, shape, 1.0), chance) * (shape > 0)
-
-
-def _ratio(above: Floats, records: Floats, unseen: Floats | float) -> Floats:
-    return np.where(records > 0, above / np.where(records > 0, records, 1.0), unseen)
 
 
 def _totals_to_dict(records: Floats, events: Floats) -> dict[str, Any]:

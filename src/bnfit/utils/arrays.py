@@ -85,3 +85,7 @@ def as_floats(numbers: Any, subject: str) -> Floats:
         return np.array(plain, np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise BnfitError(f"{subject} must be numeric ({error}).") from None
+
+
+def ratio(above: Floats | float, below: Floats, otherwise: Floats | float = np.inf) -> Floats:
+    return np.where(below > 0, above / np.where(below > 0, below, 1.0), otherwise)

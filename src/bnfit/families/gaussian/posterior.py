@@ -6,7 +6,7 @@ import scipy
 from bnfit.engine.continuous.moments import Moments, Regression, merged
 from bnfit.families.gaussian.least_squares import least_squares, parameters_of, parents_spread
 from bnfit.families.gaussian.prior import NormalInverseGamma
-from bnfit.utils.arrays import Floats
+from bnfit.utils.arrays import Floats, ratio
 
 _LEAST_STRENGTH = 1e-12  # stands in for that of a direction in which the parents do not vary
 
@@ -29,25 +29,25 @@ class NormalInverseGammaPosterior:
 
     def mean(self) -> Floats:
         found = parameters_of(self._fitted)
-        found[..., -1] = _ratio(found[..., -1], self._freedom - 2)
+        found[..., -1] = ratio(found[..., -1], self._freedom - 2)
         return found
 
     def std(self, is_estimate: bool = False) -> Floats:
         """Of the posterior, or else the estimates' standard errors."""
         if is_estimate:
-            variance = _ratio(self._fitted[..., 0], self._freedom)
-            own = variance * np.sqrt(_ratio(2.0, self._freedom))
+            variance = ratio(self._fitted[..., 0], self._freedom)
+            own = variance * np.sqrt(ratio(2.0, self._freedom))
         else:
             variance = self.mean()[..., -1]
-            own = variance * np.sqrt(_ratio(2.0, self._freedom - 4))
+            own = variance * np.sqrt(ratio(2.0, self._freedom - 4))
         return np.concatenate([self._errors(variance), own[..., None]], axis=-1)
 
     def quantile(self, chance: float) -> Floats:
         found = parameters_of(self._fitted)
         freedom = np.where(self._freedom > 0, self._freedom, 1.0)
-        errors = self._errors(_ratio(self._fitted[..., 0], self._freedom))
+        errors = self._errors(ratio(self._fitted[..., 0], self._freedom))
         found[..., :-1] += scipy.special.stdtrit(freedom, chance)[..., None] * errors
-        variance = _ratio(found[..., -1], scipy.special.chdtri(freedom, chance))
+        variance = ratio(found[..., -1], scipy.special.chdtri(freedom, chance))
         found[..., -1] = np.where(self._freedom > 0, variance, np.inf if chance > 0.5 else 0.0)
         return found
 
@@ -64,12 +64,7 @@ class NormalInverseGammaPosterior:
     def _errors(self, variance: Floats) -> Floats:
         centre = Regression.of(self._fitted).centre[..., :-1]
         leverage = np.square(np.einsum("...j,...jk->...k", centre, self._root)).sum(axis=-1)
-        intercept = _ratio(1.0, self._weight) + leverage
+        intercept = ratio(1.0, self._weight) + leverage
         shares = np.concatenate([intercept[..., None], np.square(self._root).sum(axis=-1)], axis=-1)
         shares = np.where(self._is_told[..., None], shares, np.inf)
         return np.sqrt(shares * np.maximum(variance, 1e-300)[..., None])
-
-
-def _ratio(above: Floats | float, below: Floats) -> Floats:
-    """Infinite unless `below` is above 0."""
-    return np.divide(above, below, np.full(np.shape(below), np.inf), where=below > 0)

@@ -35,13 +35,15 @@ class PreparedRecords:
         require_consecutive_steps(partial.totals.least_jump, str(options.time))
         if not (earlier or selection.fold or selection.thinning):
             options.require_shown(partial.totals)
-        self._complete = layout.weights(layout.statistics(partial.compiled.observed()))
-        for stored in earlier:
-            partial.absorb(stored.partial(layout, workers))
-        self.totals, self.patterns = partial.totals, partial.patterns
-        self.e_step = EStep(partial.compiled, workers, remote)
         self.observed = layout.statistics(partial.compiled.observed())
         """The statistics that need no inference."""
+        self._complete = layout.weights(self.observed)
+        for stored in earlier:
+            partial.absorb(stored.partial(layout, workers))
+        if earlier:
+            self.observed = layout.statistics(partial.compiled.observed())
+        self.totals, self.patterns = partial.totals, partial.patterns
+        self.e_step = EStep(partial.compiled, workers, remote)
         pinned = (
             name
             for cpds in layout.families
